@@ -1,0 +1,35 @@
+#!/usr/bin/env node
+import { createRequire } from 'node:module';
+import { Command, CommanderError } from 'commander';
+import { UsageError } from '#settings';
+import { addAuditCommands } from './audit/index.js';
+import { addClientCommands } from './client/index.js';
+import { addDevCommands } from './dev/index.js';
+import { addKeyCommands } from './keys/index.js';
+import { addRoleCommands } from './roles/index.js';
+import { addTeamCommands } from './teams/index.js';
+
+const { version } = createRequire(import.meta.url)('tidemark/package.json') as { version: string };
+
+const program = new Command('tidemark')
+  .description(
+    'Host A2A agents on an event log. Every flag is also a variable: --api-keys is TIDEMARK_API_KEYS.',
+  )
+  .version(version)
+  .exitOverride();
+
+// Each group imports its heavy code inside its actions, so that `tidemark get` does not load Nest.
+addDevCommands(program.commandsGroup('Develop:'));
+addRoleCommands(program.commandsGroup('Run a role:'));
+addClientCommands(program.commandsGroup('Work with tasks:'));
+addAuditCommands(program.commandsGroup('Audit:'));
+addTeamCommands(program.commandsGroup('Operate:'));
+addKeyCommands(program);
+
+try {
+  await program.parseAsync();
+} catch (error) {
+  if (error instanceof CommanderError) process.exit(error.exitCode === 0 ? 0 : 2);
+  console.error(`tidemark: ${error instanceof Error ? error.message : String(error)}`);
+  process.exit(error instanceof UsageError ? 2 : 1);
+}
