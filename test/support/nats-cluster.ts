@@ -1,0 +1,61 @@
+import { connect } from 'nats';
+import { LOOPBACK, reservePort, type Server } from '#servers';
+import { ensureNewerNats } from './newer-nats.js';
+import { startTestNats } from './stores.js';
+import { until } from './until.js';
+
+export interface NatsCluster {
+  /** Every node, in the form that NATS_URL takes. */
+  url: string;
+  /** By position: the servers are named `n0`, `n1` and `n2`. */
+  nodes: Server[];
+  /** The node that leads `stream` now. Waits out an election. */
+  leaderOf(stream: string): Promise<Server>;
+  stop(): Promise<void>;
+}
+
+/** Three JetStream nodes, ready to hold a stream with three replicas. */
+export async function startNatsCluster(
+  options: { binary?: string; config?: string } = {},
+): Promise<NatsCluster> {
+  const binary = options.binary ?? ensureNewerNats();
+  const routePorts = await Promise.all([reservePort(), reservePort(), reservePort()]);
+  const routes = routePorts.map((port) => `"nats://${LOOPBACK}:${port}"`).join(', ');
+  const nodes = await Promise.all(
+    routePorts.map((port, index) => {
+      const cluster = `cluster { name: test, listen: "${LOOPBACK}:${port}", routes: [${routes}] }`;
+      return startTestNats({ binary, config: `server_name: n${index}\n${cluster}\n${options.config ?? ''}` });
+    }),
+  );
+  const servers = nodes.map((node) => node.url);
+
+  async function ask<Answer>(subject: string, request?: object): Promise<Answer> {
+    const connection = await connect({ servers, timeout: 1000 });
+    try {
+      const reply = await connection.request(`$JS.API.${subject}`, request && JSON.stringify(request), {
+        timeout: 1000,
+      });
+      const answer = reply.json<Answer & { error?: { description: string } }>();
+      if (answer.error) throw new Error(answer.error.description);
+      return answer;
+    } finally {
+      await connection.close();
+    }
+  }
+
+  // A leader is elected before it knows every peer, so only placing three replicas shows that the cluster is whole.
+  const probe = { name: 'probe', num_replicas: 3, storage: 'memory' };
+  await until(() => ask('STREAM.CREATE.probe', probe), 60_000, 'the cluster to form');
+  await until(() => ask('STREAM.DELETE.probe'), 15_000, 'the probe stream to go');
+
+  return {
+    url: servers.join(','),
+    nodes,
+    leaderOf: (stream) =>
+      until(async () => {
+        const { cluster } = await ask<{ cluster?: { leader?: string } }>(`STREAM.INFO.${stream}`);
+        return nodes.find((_, index) => cluster?.leader === `n${index}`);
+      }, 30_000),
+    stop: async () => void (await Promise.all(nodes.map((node) => node.kill()))),
+  };
+}

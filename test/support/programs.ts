@@ -1,0 +1,29 @@
+import { ensureProgram, findOnPath, isExecutable } from '#servers';
+
+/** The path of nginx, which is installed if it is missing. */
+export const ensureNginx = (): string =>
+  ensureProgram({
+    name: 'nginx',
+    find: () => findOnPath('nginx'),
+    apt: 'nginx',
+    brew: 'nginx',
+    website: 'https://nginx.org/en/download.html',
+  });
+
+const MAC_BROWSERS = [
+  '/Applications/Chromium.app/Contents/MacOS/Chromium',
+  '/Applications/Google Chrome.app/Contents/MacOS/Google Chrome',
+];
+
+/** The path of Chromium or Chrome, which is installed if it is missing. CHROME_BIN names one elsewhere. */
+export const ensureChromium = (): string =>
+  ensureProgram({
+    name: 'Chromium',
+    find: () =>
+      process.env.CHROME_BIN ??
+      ['chromium', 'chromium-browser', 'google-chrome'].map(findOnPath).find(Boolean) ??
+      MAC_BROWSERS.find(isExecutable),
+    apt: 'chromium',
+    brew: '--cask google-chrome',
+    website: 'https://www.chromium.org/getting-involved/download-chromium',
+  });

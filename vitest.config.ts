@@ -1,0 +1,24 @@
+import { availableParallelism } from 'node:os';
+import { defaultServerConditions } from 'vite';
+import { defineConfig } from 'vitest/config';
+
+// Not plain `source`, which some dependencies answer with their own TypeScript.
+// `module` would pick builds meant for bundlers, which Node cannot load.
+const conditions = [
+  'tidemark-source',
+  ...defaultServerConditions.filter((condition) => condition !== 'module'),
+];
+
+export default defineConfig({
+  ssr: { resolve: { conditions } },
+  // Where the global setup is loaded.
+  environments: { __vitest__: { resolve: { conditions } } },
+  test: {
+    include: ['{apps,libs,examples,bench,test}/**/*.test.ts'],
+    globalSetup: 'test/support/global-setup.ts',
+    // Tests mostly wait for other processes, so even two cores are better used by two files than by one.
+    maxWorkers: Math.max(2, Math.min(6, availableParallelism() - 1)),
+    testTimeout: 60_000,
+    hookTimeout: 90_000,
+  },
+});
