@@ -56,6 +56,8 @@ export async function startNatsCluster(
         const { cluster } = await ask<{ cluster?: { leader?: string } }>(`STREAM.INFO.${stream}`);
         return nodes.find((_, index) => cluster?.leader === `n${index}`);
       }, 30_000),
-    stop: async () => void (await Promise.all(nodes.map((node) => node.kill()))),
+    async stop() {
+      await Promise.all(nodes.map((node) => node.kill()));
+    },
   };
 }

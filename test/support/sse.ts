@@ -1,6 +1,6 @@
 import { EventSourceParserStream } from 'eventsource-parser/stream';
 
-// oxlint-disable-next-line typescript/no-explicit-any -- a test reads the wire as it is, and its assertions check the shape
+/** A test reads the wire as it is, and its assertions check the shape. */
 export type Wire = any;
 
 export interface SseFrame {

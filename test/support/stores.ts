@@ -46,6 +46,8 @@ export async function freshDatabase(serverUrl = process.env.TEST_POSTGRES_URL): 
   await query(serverUrl, `CREATE DATABASE ${name}`);
   return {
     url: new URL(`/${name}`, serverUrl).href,
-    drop: async () => void (await query(serverUrl, `DROP DATABASE IF EXISTS ${name} WITH (FORCE)`)),
+    async drop() {
+      await query(serverUrl, `DROP DATABASE IF EXISTS ${name} WITH (FORCE)`);
+    },
   };
 }

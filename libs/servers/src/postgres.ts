@@ -100,10 +100,9 @@ async function createCluster(bin: string, dataDir: string, account: Account | un
   }
 
   const base = seenBy(account, dataDir);
-  const args = [
-    ...['-D', join(base, basename(draft)), '-U', SUPERUSER, '--pwfile', join(base, 'password')],
-    ...['--auth=scram-sha-256', '--encoding=UTF8', '--locale=C', ...(sync ? [] : ['--no-sync'])],
-  ];
+  const args = ['-D', join(base, basename(draft)), '-U', SUPERUSER, '--pwfile', join(base, 'password')];
+  args.push('--auth=scram-sha-256', '--encoding=UTF8', '--locale=C');
+  if (!sync) args.push('--no-sync');
   const directory = await open(dataDir);
   try {
     const stdio = ['ignore' as const, 'ignore' as const, 'pipe' as const, directory.fd];

@@ -1,0 +1,82 @@
+const PRODUCT = '^(apps|libs|examples)/';
+const TEST = '\\.test\\.tsx?$';
+const ROLES = 'edge|worker|projector|notifier';
+/** Libs that agent authors and browsers load. */
+const PORTABLE = 'protocol|task|agent|client';
+
+const packages = (...names) => `(^|/)node_modules/(${names.join('|')})/`;
+const SERVER_PACKAGES = packages(
+  '@nestjs',
+  '@grpc',
+  'express',
+  'nats',
+  'pg',
+  'pino',
+  'prom-client',
+  'typeorm',
+);
+
+const rules = [
+  { name: 'no-cycles', from: {}, to: { circular: true } },
+  { name: 'imports-resolve', from: {}, to: { couldNotResolve: true } },
+  {
+    name: 'only-libs/log-imports-nats',
+    from: { path: PRODUCT, pathNot: ['^libs/log/', TEST] },
+    to: { path: packages('nats') },
+  },
+  {
+    name: 'only-libs/snapshots-imports-the-database',
+    from: { path: PRODUCT, pathNot: ['^libs/snapshots/', TEST] },
+    to: { path: packages('typeorm', 'pg', '@types/pg') },
+  },
+  { name: 'libs-never-import-apps', from: { path: '^libs/' }, to: { path: '^apps/' } },
+  {
+    name: 'only-the-cli-imports-other-apps',
+    from: { path: `^apps/(${ROLES}|console)/` },
+    to: { path: '^apps/', pathNot: '^apps/$1/' },
+  },
+  {
+    name: 'portable-libs-import-no-server-package',
+    from: { path: `^libs/(${PORTABLE})/`, pathNot: TEST },
+    to: { path: SERVER_PACKAGES },
+  },
+  {
+    name: 'portable-libs-import-only-portable-libs',
+    from: { path: `^libs/(${PORTABLE})/`, pathNot: TEST },
+    to: { path: '^libs/', pathNot: `^libs/(${PORTABLE})/` },
+  },
+  {
+    name: 'browser-code-imports-nothing-from-node',
+    from: { path: '^(libs/(protocol|client)|apps/console)/src/', pathNot: TEST },
+    to: { dependencyTypes: ['core'] },
+  },
+  {
+    name: 'enter-a-lib-through-its-index',
+    from: { path: '^(libs/[^/]+|[^/]+)/' },
+    to: { path: '^libs/', pathNot: ['^$1/', '^libs/[^/]+/src/index\\.ts$'] },
+  },
+  {
+    name: 'the-product-imports-no-test-code',
+    from: { path: PRODUCT, pathNot: TEST },
+    to: { path: ['^(test|bench)/', TEST] },
+  },
+  {
+    name: 'the-product-needs-no-dev-dependency',
+    from: { path: PRODUCT, pathNot: [TEST, '^apps/console/'] },
+    to: { dependencyTypes: ['npm-dev', 'npm-no-pkg'], dependencyTypesNot: ['type-only'] },
+  },
+];
+
+/** @type {import('dependency-cruiser').IConfiguration} */
+export default {
+  forbidden: rules.map((rule) => ({ severity: 'error', ...rule })),
+  options: {
+    doNotFollow: { path: 'node_modules' },
+    exclude: { path: '^(dist|coverage|\\.tidemark)/' },
+    tsPreCompilationDeps: true,
+    enhancedResolveOptions: {
+      exportsFields: ['exports'],
+      conditionNames: ['tidemark-source', 'import', 'node', 'default'],
+    },
+  },
+};
