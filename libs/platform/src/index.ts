@@ -1,0 +1,5 @@
+export * from './logger.js';
+export * from './metrics.js';
+export * from './role.js';
+export * from './tracing.js';
+export * from './waiting.js';
