@@ -1,0 +1,158 @@
+import { connect, ErrorCode, Events, headers, NatsError, type Msg, type NatsConnection } from 'nats';
+import { pause, type Logger } from '#platform';
+import type { NatsSettings } from '#settings';
+import { connectOptions } from './connect-options.js';
+import { BrokerUnavailableError, errorOf, type ApiError } from './errors.js';
+
+const REQUEST_TIMEOUT_MS = 3000;
+/** Below this, several writers can win one conditional append on a replicated stream. */
+const OLDEST_FOR_REPLICAS = '2.10.23';
+
+export type Headers = Record<string, string>;
+
+/** One connection to NATS, which reconnects for ever. Requests fail at once while it is down. */
+export class Broker {
+  connected = true;
+  private readonly listeners = new Set<(connected: boolean) => void>();
+
+  private constructor(
+    readonly nats: NatsConnection,
+    readonly replicas: number,
+    readonly inboxPrefix: string | undefined,
+    readonly logger: Logger,
+  ) {
+    void this.followStatus();
+  }
+
+  /** Waits for a server that is not up yet, unless `wait` is false. Bad credentials are an error at once. */
+  static async connect(
+    settings: NatsSettings,
+    name: string,
+    logger: Logger,
+    { wait = true } = {},
+  ): Promise<Broker> {
+    const options = connectOptions(settings, name);
+    const where = `NATS at ${[options.servers].flat().join(', ')}`;
+    for (let tries = 0; ; tries += 1) {
+      const nats = await connect(options).catch((error: unknown) => {
+        const reason = error instanceof Error ? error.message : String(error);
+        if (!wait || !mayPass(error))
+          throw new Error(`Cannot connect to ${where}: ${reason}`, { cause: error });
+        if (tries % 40 === 0) logger.warn(`waiting for ${where}: ${reason}`);
+      });
+      if (nats) return new Broker(nats, settings.replicas, settings.natsInbox, logger);
+      await pause(250);
+    }
+  }
+
+  /** Throws if this server cannot keep a task's writes in one order across `replicas` copies. */
+  checkReplicas(replicas: number): void {
+    const version = this.nats.info?.version ?? '';
+    if (replicas === 1 || version.localeCompare(OLDEST_FOR_REPLICAS, 'en', { numeric: true }) >= 0) return;
+    throw new Error(
+      `${replicas} replicas need nats-server ${OLDEST_FOR_REPLICAS} or later, and this is ${version}. ` +
+        'Older clusters let several writers win one conditional append, so a replaced worker could still write.',
+    );
+  }
+
+  /** Calls `listener` when the connection drops or returns. The result stops that. */
+  onChange(listener: (connected: boolean) => void): () => void {
+    this.listeners.add(listener);
+    return () => this.listeners.delete(listener);
+  }
+
+  async request(
+    subject: string,
+    data: string | Uint8Array,
+    sent?: Headers,
+    timeout = REQUEST_TIMEOUT_MS,
+  ): Promise<Msg> {
+    if (!this.connected) throw new BrokerUnavailableError('NATS is not connected.');
+    try {
+      return await this.nats.request(subject, data, { timeout, headers: sent && encodeHeaders(sent) });
+    } catch (error) {
+      if (error instanceof NatsError && (error.isPermissionError() || error.code === 'MAX_PAYLOAD_EXCEEDED'))
+        throw error;
+      throw new BrokerUnavailableError(`NATS did not answer on ${subject}.`, { cause: error });
+    }
+  }
+
+  /** Calls the JetStream API, as in `api('STREAM.INFO.name')`. */
+  async api<Reply>(path: string, body?: object): Promise<Reply> {
+    return replyOf<Reply>(await this.request(`$JS.API.${path}`, body ? JSON.stringify(body) : ''));
+  }
+
+  /** Stores a message in whichever stream holds `subject`, and gives its sequence. */
+  async store(subject: string, data: string | Uint8Array, sent?: Headers): Promise<number> {
+    return replyOf<{ seq: number }>(await this.request(subject, data, sent)).seq;
+  }
+
+  /** At most once: nothing is sent while the connection is down. */
+  publish(subject: string, data: string | Uint8Array, sent?: Headers): void {
+    if (this.connected) this.nats.publish(subject, data, sent && { headers: encodeHeaders(sent) });
+  }
+
+  /** Whether the server itself answers, which a connection to a frozen one does not show. */
+  async answers(withinMs: number): Promise<boolean> {
+    if (!this.connected) return false;
+    const pong = this.nats.flush().then(
+      () => true,
+      () => false,
+    );
+    const done = new AbortController();
+    return Promise.race([pong, pause(withinMs, done.signal).then(() => false)]).finally(() => done.abort());
+  }
+
+  async close(): Promise<void> {
+    await this.answers(1000);
+    this.changed(false);
+    await this.nats.close();
+  }
+
+  private async followStatus(): Promise<void> {
+    for await (const { type, data, permissionContext } of this.nats.status()) {
+      if (type === Events.Disconnect) {
+        this.logger.warn('NATS disconnected');
+        this.changed(false);
+      } else if (type === Events.Reconnect) {
+        this.logger.info('NATS reconnected');
+        this.changed(true);
+      } else if (type === Events.Error) {
+        this.logger.error({ cause: data, ...permissionContext }, 'NATS refused a request');
+      }
+    }
+  }
+
+  private changed(connected: boolean): void {
+    this.connected = connected;
+    // A copy, so that a listener added by another is not called for this change.
+    for (const listener of Array.from(this.listeners)) listener(connected);
+  }
+}
+
+/** Whether waiting could cure a failure to connect. */
+function mayPass(error: unknown): boolean {
+  const code = (error as { code?: unknown }).code;
+  const passing: unknown[] = [
+    ErrorCode.ConnectionRefused,
+    ErrorCode.Timeout,
+    ErrorCode.ConnectionTimeout,
+    ErrorCode.Disconnect,
+  ];
+  return (
+    passing.includes(code) ||
+    /^E(CONN|HOST|NET|NOTFOUND|AI_AGAIN|PIPE|TIMEDOUT|NODATA|SERVFAIL)/.test(String(code))
+  );
+}
+
+function encodeHeaders(sent: Headers) {
+  const encoded = headers();
+  for (const name in sent) encoded.append(name, sent[name] ?? '');
+  return encoded;
+}
+
+function replyOf<Reply>(message: Msg): Reply {
+  const reply = message.json<Reply & { error?: ApiError }>();
+  if (reply.error) throw errorOf(reply.error);
+  return reply;
+}

@@ -1,0 +1,59 @@
+/** The broker did not answer. For a write, the outcome is unknown. */
+export class BrokerUnavailableError extends Error {
+  override readonly name = 'BrokerUnavailableError';
+}
+
+/** The stream has reached its quota, and refused the write. */
+export class StreamFullError extends Error {
+  override readonly name = 'StreamFullError';
+}
+
+/** A stored message that is no commit which this version can read. */
+export class UnreadableCommitError extends Error {
+  override readonly name = 'UnreadableCommitError';
+}
+
+export class JetStreamError extends Error {
+  override readonly name = 'JetStreamError';
+
+  constructor(
+    readonly code: number,
+    description: string,
+  ) {
+    super(`JetStream: ${description} (${code})`);
+  }
+}
+
+export const Code = {
+  noMessage: 10037,
+  noStream: 10059,
+  noConsumer: 10014,
+  wrongLastSequence: 10071,
+  /** On newer clusters: another write to the subject is in flight, and may yet fail. */
+  writeInFlight: 10164,
+} as const;
+
+export function hasCode(error: unknown, ...codes: number[]): boolean {
+  return error instanceof JetStreamError && codes.includes(error.code);
+}
+
+export const isConflict = (error: unknown) => hasCode(error, Code.wrongLastSequence, Code.writeInFlight);
+
+export interface ApiError {
+  code: number;
+  err_code: number;
+  description: string;
+}
+
+export function errorOf({ code, err_code, description }: ApiError): Error {
+  if (
+    /maximum (bytes|messages) exceeded|resource limits exceeded|insufficient (storage )?resources|no space left/.test(
+      description,
+    )
+  ) {
+    return new StreamFullError(`JetStream is out of space: ${description}.`);
+  }
+  if (code === 503 || /offline|no leader/.test(description))
+    return new BrokerUnavailableError(`JetStream: ${description}.`);
+  return new JetStreamError(err_code, description);
+}

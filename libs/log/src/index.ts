@@ -1,0 +1,17 @@
+export { Broker } from './broker.js';
+export { draftCommit } from './drafts.js';
+export { Entry, hashOf } from './entry.js';
+export { BrokerUnavailableError, StreamFullError, UnreadableCommitError } from './errors.js';
+export { namesOf } from './names.js';
+export { readTask } from './read-task.js';
+export * from './registration.js';
+export * from './registry.js';
+export * from './repair-dispatch.js';
+export * from './signals.js';
+export type { StreamCursor } from './stream-cursor.js';
+export { ensureAgentStreams } from './streams.js';
+export { TaskIndex } from './task-index.js';
+export { TaskLog, type Draft } from './task-log.js';
+export * from './transport.js';
+export { untilReady } from './until-ready.js';
+export { WorkQueue, type Assignment } from './work-queue.js';

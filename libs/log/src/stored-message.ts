@@ -1,0 +1,36 @@
+import { MsgHdrsImpl, type MsgHdrs } from 'nats';
+import type { Broker } from './broker.js';
+import { Code, hasCode } from './errors.js';
+
+export interface StoredMessage {
+  subject: string;
+  seq: number;
+  data: Uint8Array;
+  headers: MsgHdrs | undefined;
+}
+
+/** Makes a write conditional on the last message of its subject. 0 expects none. */
+export const EXPECTED = 'Nats-Expected-Last-Subject-Sequence';
+
+/** Reads one message from the stream's leader. Direct get is faster, but a follower's answer can be stale. */
+export async function getMessage(
+  broker: Broker,
+  stream: string,
+  which: { seq: number } | { last_by_subj: string },
+): Promise<StoredMessage | undefined> {
+  try {
+    const { message } = await broker.api<{
+      message: { subject: string; seq: number; data?: string; hdrs?: string };
+    }>(`STREAM.MSG.GET.${stream}`, which);
+    const { subject, seq, data = '', hdrs } = message;
+    const headers = hdrs ? MsgHdrsImpl.decode(Buffer.from(hdrs, 'base64')) : undefined;
+    return { subject, seq, data: Buffer.from(data, 'base64'), headers };
+  } catch (error) {
+    if (hasCode(error, Code.noMessage)) return undefined;
+    throw error;
+  }
+}
+
+export function textOf(data: Uint8Array): string {
+  return Buffer.from(data.buffer, data.byteOffset, data.length).toString();
+}

@@ -1,0 +1,108 @@
+import type { Broker } from './broker.js';
+import { pull, type PullRequest } from './pull.js';
+import type { StoredMessage } from './stored-message.js';
+
+export interface CursorOptions {
+  /** Start after this sequence. */
+  after: number;
+  subject?: string;
+  headersOnly?: boolean;
+}
+
+const PAGE = { batch: 2000, maxBytes: 2 * 1024 * 1024 };
+const IDLE_MS = 30_000;
+
+/** Reads a stream in order, a bounded page at a time, through a temporary consumer that it replaces when it must. */
+export class StreamCursor {
+  /** The sequence of the last message returned. */
+  after: number;
+  /** Messages beyond that one, as of the last page. */
+  pending = 0;
+  private consumer?: { name: string; delivered: number; usedAt: number };
+
+  constructor(
+    private readonly broker: Broker,
+    private readonly stream: string,
+    private readonly options: CursorOptions,
+  ) {
+    this.after = options.after;
+  }
+
+  /** The next page. If nothing is there, it waits up to `waitMs` for a message, and may then be empty. */
+  async next({ waitMs = 0, signal }: { waitMs?: number; signal?: AbortSignal } = {}): Promise<
+    StoredMessage[]
+  > {
+    const page = await this.pull(PAGE);
+    return page.length > 0 || waitMs === 0 ? page : this.pull({ batch: 1, waitMs }, signal);
+  }
+
+  /** Every page from here to the stream's present end. Closes the cursor. */
+  async *toEnd(): AsyncGenerator<StoredMessage[]> {
+    try {
+      do {
+        const page = await this.next();
+        if (page.length === 0) return;
+        yield page;
+      } while (this.pending > 0);
+    } finally {
+      this.close();
+    }
+  }
+
+  close(): void {
+    if (!this.consumer) return;
+    // Unanswered, the server drops the consumer by itself once it has been idle.
+    this.broker.api(`CONSUMER.DELETE.${this.stream}.${this.consumer.name}`).catch(() => undefined);
+    this.consumer = undefined;
+  }
+
+  private async pull(request: PullRequest, signal?: AbortSignal): Promise<StoredMessage[]> {
+    if (this.consumer && Date.now() - this.consumer.usedAt > IDLE_MS / 2) this.close();
+    const consumer = (this.consumer ??= await this.create());
+    consumer.usedAt = Date.now();
+    const page: StoredMessage[] = [];
+    let lost = false;
+    const reading = pull(
+      this.broker,
+      `${this.stream}.${consumer.name}`,
+      request,
+      ({ message: { subject, data, headers }, seq, consumerSeq, pending }) => {
+        // Nothing is acknowledged or sent again, so a hole in the consumer's own count means a lost message.
+        lost ||= consumerSeq !== consumer.delivered + 1;
+        if (lost) return;
+        consumer.delivered = consumerSeq;
+        page.push({ subject, seq, data, headers });
+        this.after = seq;
+        this.pending = pending;
+      },
+      signal,
+    );
+    const outcome = await reading.catch((error: unknown) => {
+      this.close();
+      throw error;
+    });
+    // After a broken request, a lost last message would leave no hole to notice.
+    if (lost || outcome === 'broken') this.close();
+    if (lost && page.length === 0) return this.pull(request, signal);
+    if (page.length === 0) this.pending = 0;
+    return page;
+  }
+
+  private async create(): Promise<NonNullable<StreamCursor['consumer']>> {
+    const { name } = await this.broker.api<{ name: string }>(`CONSUMER.CREATE.${this.stream}`, {
+      stream_name: this.stream,
+      config: {
+        ...(this.after > 0
+          ? { deliver_policy: 'by_start_sequence', opt_start_seq: this.after + 1 }
+          : { deliver_policy: 'all' }),
+        filter_subject: this.options.subject,
+        headers_only: this.options.headersOnly,
+        ack_policy: 'none',
+        mem_storage: true,
+        num_replicas: 1,
+        inactive_threshold: IDLE_MS * 1e6,
+      },
+    });
+    return { name, delivered: 0, usedAt: Date.now() };
+  }
+}
