@@ -24,16 +24,18 @@ export function baseUrlOf(given: string | URL): string {
 
 export const cardUrlOf = (baseUrl: string) => baseUrl + CARD_PATH;
 
-export const isLegacy = (target: AgentInterface) => /^0\./.test(target.protocolVersion);
+export const isLegacy = (target: AgentInterface) => target.protocolVersion.startsWith('0.');
 
 /** The card lists its interfaces in order of preference. 1.0 goes before 0.3, which has no list and no resume. */
 export function chooseInterface(card: AgentCard, baseUrl: string, options: ClientOptions): AgentInterface {
   const wanted = options.binding ? [options.binding] : BINDINGS;
   const usable = card.supportedInterfaces
-    .map((offer) => ({ ...offer, protocolBinding: String(offer.protocolBinding).toUpperCase() }))
-    .filter(
-      (offer) => wanted.includes(offer.protocolBinding) && /^[01](\.|$)/.test(offer.protocolVersion || '1'),
-    );
+    .map((offer) => ({
+      ...offer,
+      protocolBinding: String(offer.protocolBinding).toUpperCase(),
+      protocolVersion: String(offer.protocolVersion || '1.0'),
+    }))
+    .filter((offer) => wanted.includes(offer.protocolBinding) && /^[01](\.|$)/.test(offer.protocolVersion));
   const chosen = usable.find((offer) => !isLegacy(offer)) ?? usable[0];
   if (!chosen) {
     const offers = card.supportedInterfaces.map(

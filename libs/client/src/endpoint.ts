@@ -67,7 +67,10 @@ export class Endpoint {
   }
 
   async *send(submission: Submission, signal: Signal): Frames {
-    if (!this.streams) return yield await this.submit(submission, signal);
+    if (!this.streams) {
+      yield await this.submit(submission, signal);
+      return;
+    }
     const exchange = this.sending(submission, this.resumeHeaders(), signal);
     yield* this.stream('SendStreamingMessage', { ...submission }, exchange);
   }

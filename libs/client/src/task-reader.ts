@@ -74,10 +74,9 @@ export class TaskReader {
       for await (const frame of endpoint.send(submission, signal)) {
         signal.throwIfAborted();
         if (frame === OPENED) continue;
-        if (state.pending === submission && !this.acknowledge(frame, markOf(frame, endpoint)))
-          return yield OPENED;
+        const readsOn = state.pending !== submission || this.acknowledge(frame, markOf(frame, endpoint));
         yield OPENED;
-        if (yield* this.take(frame, endpoint)) return;
+        if (!readsOn || (yield* this.take(frame, endpoint))) return;
       }
     } catch (error) {
       if (signal.aborted || !(error instanceof ClientError) || error.retryable) throw error;
