@@ -1,0 +1,102 @@
+import { fstatSync } from 'node:fs';
+import type { Artifact, Part } from '#client';
+import { PrintedText } from './printed-text.js';
+import type { Screen } from './screen.js';
+import { safeJson, safeLine, safeText } from './terminal-text.js';
+
+export interface PrintOptions {
+  /** Only the artifact with this name or id. */
+  artifact?: string;
+  raw: boolean;
+}
+
+interface Entry {
+  id: string;
+  name: string | undefined;
+  text: PrintedText;
+  /** A last character that only the next chunk can explain: the CR of a CRLF, or half a surrogate pair. */
+  held: string;
+}
+
+export const isChosen = (wanted: string | undefined, id: string, name: string | undefined) =>
+  wanted === undefined || wanted === id || wanted === name;
+
+/** Puts artifacts on stdout as they grow, each piece of text once. */
+export class ArtifactPrinter {
+  private readonly entries = new Map<string, Entry>();
+  private current: Entry | undefined;
+  private readonly exact: boolean;
+
+  constructor(
+    private readonly screen: Screen,
+    private readonly options: PrintOptions,
+  ) {
+    // A pipe often ends at a terminal. A file does not.
+    this.exact = options.raw || fstatSync(process.stdout.fd).isFile();
+  }
+
+  /** Counts an artifact as printed, because an earlier command printed it. */
+  skip(artifact: Artifact): void {
+    this.entryFor(artifact).text.add(artifact.parts.map(textOfPart).join(''));
+  }
+
+  add(chunk: Artifact, append: boolean | undefined): void {
+    const entry = this.entryFor(chunk);
+    if (!isChosen(this.options.artifact, entry.id, entry.name)) return;
+    if (!append) entry.text.restart();
+    const { text, rewrittenFromLine } = entry.text.add(chunk.parts.map(textOfPart).join(''));
+    if (rewrittenFromLine !== undefined) {
+      entry.held = '';
+      this.screen.endLine();
+      this.screen.note(
+        `${labelOf(entry)} was rewritten from line ${rewrittenFromLine}: what follows replaces it.`,
+      );
+    }
+    if (!text) return;
+    this.turnTo(entry);
+    const whole = entry.held + text;
+    entry.held = /^[\r\ud800-\udbff]$/.test(whole.slice(-1)) ? whole.slice(-1) : '';
+    this.write(whole.slice(0, whole.length - entry.held.length));
+  }
+
+  /** Call at the end of each turn. */
+  settle(): void {
+    for (const entry of this.entries.values()) {
+      if (entry.held) this.turnTo(entry);
+      this.write(entry.held);
+      entry.held = '';
+      const line = entry.text.settle();
+      if (line !== undefined)
+        this.screen.note(`${labelOf(entry)} was withdrawn from line ${line} on: disregard it.`);
+    }
+    this.screen.freeCursor();
+  }
+
+  private entryFor({ artifactId: id, name }: Artifact): Entry {
+    const entry = this.entries.get(id) ?? { id, name, text: new PrintedText(), held: '' };
+    entry.name = name ?? entry.name;
+    this.entries.set(id, entry);
+    return entry;
+  }
+
+  private turnTo(entry: Entry): void {
+    if (this.current && this.current !== entry) {
+      this.screen.endLine();
+      this.screen.note(`--- ${labelOf(entry)}`);
+    }
+    this.current = entry;
+  }
+
+  private write(text: string): void {
+    this.screen.write(this.exact ? text : safeText(text));
+  }
+}
+
+const labelOf = ({ name, id }: Entry) => `"${safeLine(name ?? id, 60)}"`;
+
+/** Bytes are saved as files instead. A URL is shown and never fetched. */
+function textOfPart({ text, url, data }: Part): string {
+  if (text !== undefined) return text;
+  if (url !== undefined) return `${url}\n`;
+  return data === undefined ? '' : `${safeJson(data)}\n`;
+}

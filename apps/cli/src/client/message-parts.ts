@@ -1,0 +1,68 @@
+import { createReadStream } from 'node:fs';
+import { basename } from 'node:path';
+import type { Readable } from 'node:stream';
+import { lookup } from 'mime-types';
+import type { Part } from '#client';
+import { LIMITS } from '#protocol';
+import { UsageError } from '#settings';
+import type { SendSettings } from './settings.js';
+
+const STDIN = '-';
+
+/** The parts that the user asked to send: words, standard input, data and files, in that order. */
+export async function messageParts(
+  words: string[],
+  { file: paths, data, mediaType }: SendSettings,
+): Promise<Part[]> {
+  const nothingGiven = words.length + paths.length + data.length === 0;
+  if (nothingGiven && process.stdin.isTTY)
+    throw new UsageError('Nothing to send. Give text, --file or --data, or pipe text in.');
+  if ([...words, ...paths].filter((word) => word === STDIN).length > 1) {
+    throw new UsageError('Standard input ("-") can be read only once.');
+  }
+  const parts: Part[] = [];
+  const text = words.filter((word) => word !== STDIN).join(' ');
+  if (text) parts.push({ text });
+  if (nothingGiven || words.includes(STDIN)) parts.push({ text: await stdinText() });
+  parts.push(...data.map((value) => ({ data: value })));
+  for (const path of paths) {
+    parts.push({
+      raw: (await bytesOf(path)).toString('base64'),
+      filename: path === STDIN ? undefined : basename(path),
+      mediaType: mediaType ?? (lookup(path) || 'application/octet-stream'),
+    });
+  }
+  if (parts.length === 0) throw new UsageError('Nothing to send: the text is empty.');
+  return parts;
+}
+
+async function stdinText(): Promise<string> {
+  const bytes = await bytesOf(STDIN);
+  let text: string;
+  try {
+    text = new TextDecoder('utf-8', { fatal: true }).decode(bytes);
+  } catch {
+    throw new UsageError('Standard input is not UTF-8 text. To send it as bytes, use --file -');
+  }
+  if (!text) throw new UsageError('Nothing to send: standard input is empty.');
+  return text;
+}
+
+/** Stops at the size that no request can carry, since the source may be endless. */
+async function bytesOf(path: string): Promise<Buffer> {
+  const name = path === STDIN ? 'standard input' : path;
+  const chunks: Buffer[] = [];
+  let size = 0;
+  try {
+    const source: Readable = path === STDIN ? process.stdin : createReadStream(path);
+    for await (const chunk of source as AsyncIterable<Buffer>) {
+      size += chunk.length;
+      if (size > LIMITS.requestBytes)
+        throw new Error(`it is over the ${LIMITS.requestBytes / 2 ** 20} MiB that a request can hold`);
+      chunks.push(chunk);
+    }
+  } catch (error) {
+    throw new UsageError(`Cannot send ${name}: ${(error as Error).message}`);
+  }
+  return Buffer.concat(chunks);
+}
