@@ -1,4 +1,5 @@
-import { Counter, Gauge, Histogram, Registry } from 'prom-client';
+import { collectDefaultMetrics, Counter, Gauge, Histogram, Registry } from 'prom-client';
+import { within } from './waiting.js';
 
 export const metricsRegistry = new Registry();
 
@@ -22,6 +23,11 @@ export const metrics = {
     'agent',
     'action',
   ]),
+  backlog: gauge('backlog', 'Turns that wait for a worker or are held by one', ['agent']),
+  waitingTurns: gauge('waiting_turns', 'Turns that no worker has taken yet', ['agent']),
+  workers: gauge('workers', 'Workers that answer and are not draining', ['agent']),
+  logBytes: gauge('log_bytes', 'Size of the log', ['agent']),
+  quotaUsed: gauge('quota_used_ratio', 'How full the fullest stream with a quota is, from 0 to 1', ['agent']),
   running: gauge('running_tasks', 'Turns that this worker is running', ['agent']),
   runs: counter('runs', 'Runs that ended on this worker, by outcome', ['agent', 'outcome']),
   runSeconds: histogram('run', 'Time from claiming a turn to the end of its run', ['agent']),
@@ -32,3 +38,23 @@ export const metrics = {
   projectionFaults: counter('projection_faults', 'Commits that could not be projected', ['agent']),
   webhookDeliveries: counter('webhook_deliveries', 'Webhook calls, by outcome', ['agent', 'outcome']),
 };
+
+export const METRICS_TYPE = metricsRegistry.contentType;
+
+const COLLECT_MS = 4000;
+const collectors = new Set<() => Promise<void>>();
+let watchingProcess = false;
+
+/** Calls `collect` before each scrape, for gauges that are read from a store. The result stops that. */
+export function onScrape(collect: () => Promise<void>): () => void {
+  collectors.add(collect);
+  return () => collectors.delete(collect);
+}
+
+/** A collector that fails or hangs does not hide the other metrics, which matter most during an outage. */
+export async function scrapeMetrics(): Promise<string> {
+  if (!watchingProcess) collectDefaultMetrics({ register: metricsRegistry });
+  watchingProcess = true;
+  await within(COLLECT_MS, Promise.allSettled([...collectors].map((collect) => collect())));
+  return metricsRegistry.metrics();
+}

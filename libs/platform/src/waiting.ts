@@ -5,6 +5,12 @@ export async function pause(ms: number, signal?: AbortSignal): Promise<void> {
   await sleep(ms, undefined, { signal }).catch(() => undefined);
 }
 
+/** What `work` gives, or undefined if that takes longer than `ms`. The work itself goes on. */
+export function within<Result>(ms: number, work: Promise<Result>): Promise<Result | undefined> {
+  const done = new AbortController();
+  return Promise.race([work, pause(ms, done.signal).then(() => undefined)]).finally(() => done.abort());
+}
+
 /** The longest delay that a timer takes. A longer one would fire at once. */
 export const MAX_TIMER_MS = 2 ** 31 - 1;
 
