@@ -94,7 +94,7 @@ export class Endpoint {
   private sending({ message }: Submission, headers: Record<string, string>, signal: Signal): Exchange {
     const key = message.messageId.replace(/[^!-$&-~]+/g, encodeURIComponent);
     const exchange = this.exchange({ ...headers, 'Idempotency-Key': key }, signal);
-    if (!this.offersResume) exchange.idleTimeoutMs = Math.max(exchange.idleTimeoutMs, FIRST_ANSWER_MS);
+    if (!this.offersResume) exchange.allowSilence(Math.max(this.settings.idleTimeoutMs, FIRST_ANSWER_MS));
     return exchange;
   }
 
@@ -105,7 +105,7 @@ export class Endpoint {
   private async *stream(method: StreamMethod, params: Params, exchange: Exchange): Frames {
     try {
       for await (const frame of this.transport.stream(method, params, exchange.fetch)) {
-        if (frame !== OPENED) exchange.idleTimeoutMs = this.settings.idleTimeoutMs;
+        if (frame !== OPENED) exchange.allowSilence(this.settings.idleTimeoutMs);
         yield frame === OPENED ? frame : checkedFrame(frame);
       }
     } finally {

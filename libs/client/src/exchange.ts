@@ -10,7 +10,9 @@ const UPLOAD_BYTES_PER_MS = 16;
  * ClientError. The watchdog runs only while we wait for the server: a caller who reads slowly does not trip it.
  */
 export class Exchange {
-  idleTimeoutMs: number;
+  private idleTimeoutMs: number;
+  /** Set while we wait for the server. */
+  private restartWatchdog: (() => void) | undefined;
   private readonly aborter = new AbortController();
   private readonly stopListening: () => void;
 
@@ -35,6 +37,13 @@ export class Exchange {
     if (response.ok) return guarded;
     throw refusal(await guarded.json().catch(() => undefined), response);
   };
+
+  /** Applies to a wait that has begun, too: the SDK's 0.3 transport reads ahead of the frame that it gives out. */
+  allowSilence(ms: number): void {
+    if (ms === this.idleTimeoutMs) return;
+    this.idleTimeoutMs = ms;
+    this.restartWatchdog?.();
+  }
 
   close(): void {
     this.stopListening();
@@ -63,10 +72,15 @@ export class Exchange {
   }
 
   private async guard<Result>(url: URL, waiting: Promise<Result>, extraMs = 0): Promise<Result> {
-    const stopTimer = startTimer(this.idleTimeoutMs + extraMs, () => {
+    const giveUp = () => {
       const message = `${url.origin} was silent for ${this.idleTimeoutMs / 1000} s.`;
       this.aborter.abort(new ClientError('CONNECTION_FAILED', message, { retryable: true }));
-    });
+    };
+    let stopTimer = startTimer(this.idleTimeoutMs + extraMs, giveUp);
+    this.restartWatchdog = () => {
+      stopTimer();
+      stopTimer = startTimer(this.idleTimeoutMs, giveUp);
+    };
     try {
       return await waiting;
     } catch (cause) {
@@ -75,6 +89,7 @@ export class Exchange {
       throw new ClientError('CONNECTION_FAILED', message, { retryable: true, cause });
     } finally {
       stopTimer();
+      this.restartWatchdog = undefined;
     }
   }
 }
