@@ -8,7 +8,7 @@ export async function listen(handler: RequestListener) {
   await once(server, 'listening');
   return {
     url: `http://127.0.0.1:${(server.address() as AddressInfo).port}`,
-    stop() {
+    stop: () => {
       server.close();
       server.closeAllConnections();
     },

@@ -1,4 +1,4 @@
-import { createReadStream } from 'node:fs';
+import { createReadStream, fstatSync } from 'node:fs';
 import { basename } from 'node:path';
 import type { Readable } from 'node:stream';
 import { lookup } from 'mime-types';
@@ -34,6 +34,13 @@ export async function messageParts(
   }
   if (parts.length === 0) throw new UsageError('Nothing to send: the text is empty.');
   return parts;
+}
+
+/** Reading it unasked would hang a script whose own input stays open, so the user is only told. */
+export function ignoresPipedInput(words: string[], { file: paths, data }: SendSettings): boolean {
+  if (words.length + paths.length + data.length === 0 || [...words, ...paths].includes(STDIN)) return false;
+  const input = fstatSync(0);
+  return input.isFIFO() || (input.isFile() && input.size > 0);
 }
 
 async function stdinText(): Promise<string> {

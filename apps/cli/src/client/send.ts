@@ -1,7 +1,7 @@
 import { randomUUID } from 'node:crypto';
 import { ClientError, type AgentClient, type MessageInput } from '#client';
 import { followTask } from './follow-task.js';
-import { messageParts } from './message-parts.js';
+import { ignoresPipedInput, messageParts } from './message-parts.js';
 import { Screen } from './screen.js';
 import type { SendSettings } from './settings.js';
 import { connect } from './target.js';
@@ -11,6 +11,8 @@ import { safeJson, safeLine, shellWord } from './terminal-text.js';
 export async function send(settings: SendSettings, words: string[]): Promise<number> {
   const { task: taskId, context: contextId, messageId = randomUUID() } = settings;
   const message = { parts: await messageParts(words, settings), taskId, contextId, messageId };
+  if (ignoresPipedInput(words, settings))
+    console.error('Standard input is not sent. To send it too, add "-".');
   const client = await connect(settings);
   if (settings.detach) return submit(client, message, settings);
   return followTask(client, settings, async (signal, display) => {

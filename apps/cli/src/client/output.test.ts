@@ -1,0 +1,79 @@
+import fc from 'fast-check';
+import { describe, expect, it } from 'vitest';
+import { filesOf, safeFileName } from './artifact-files.js';
+import { PrintedText } from './printed-text.js';
+import { safeJson, safeText, shellWord } from './terminal-text.js';
+
+const seeded = { seed: 4, numRuns: 300 };
+const anyText = fc.oneof(fc.string({ unit: 'binary' }), fc.string({ unit: 'binary-ascii' }));
+
+describe('text for a terminal', () => {
+  it('holds no control character but tabs and line ends', () => {
+    fc.assert(
+      fc.property(anyText, (text) => !/\p{Cc}/u.test(safeText(text).replace(/\t|\r?\n/g, ''))),
+      seeded,
+    );
+  });
+
+  it('keeps ordinary text as it is', () => {
+    const text = 'naïve\t👩‍💻 שלום\r\nC:\\temp\n';
+    expect(safeText(text)).toBe(text);
+  });
+
+  it('as JSON, keeps its value', () => {
+    fc.assert(
+      fc.property(anyText, (text) => JSON.parse(safeJson(text)) === text),
+      seeded,
+    );
+  });
+
+  it('as a word of a command, is quoted', () => {
+    expect(shellWord("a'; $(b)")).toBe(`'a'\\''; $(b)'`);
+  });
+});
+
+describe('printed text', () => {
+  it('is not repeated when an artifact starts again with the same text, however it is cut up', () => {
+    const printed = new PrintedText();
+    printed.add('one two ');
+    printed.restart();
+    expect(['on', 'e two th', 'ree'].map((text) => printed.add(text).text)).toEqual(['', 'th', 'ree']);
+  });
+
+  it('is printed again from the first line that differs', () => {
+    const printed = new PrintedText();
+    printed.add('one\ntwo 2\nthree\n');
+    printed.restart();
+    expect(printed.add('one\ntwo II\n')).toEqual({ text: 'two II\n', rewrittenFromLine: 2 });
+  });
+
+  it('that never comes back is reported', () => {
+    const printed = new PrintedText();
+    printed.add('one\ntwo\n');
+    printed.restart();
+    printed.add('one\n');
+    expect([printed.settle(), printed.settle()]).toEqual([2, undefined]);
+  });
+});
+
+describe('file names', () => {
+  it.each([
+    ['Résumé 2 (final).pdf', 'Résumé 2 (final).pdf'],
+    ['../../up.txt', 'up.txt'],
+    ['C:\\Users\\me\\a.txt', 'a.txt'],
+    ['..', 'file'],
+    ['-rf', 'rf'],
+    ['NUL.txt', '_NUL.txt'],
+    ['a\u001b\n.txt', 'a__.txt'],
+    [`${'x'.repeat(300)}.png`, `${'x'.repeat(48)}.png`],
+  ])('%j is saved as %j', (wanted, name) => expect(safeFileName(wanted)).toBe(name));
+
+  it('a file with no name is named after its artifact and its type', () => {
+    const [file] = filesOf({
+      artifactId: 'a',
+      name: 'chart',
+      parts: [{ raw: 'AA==', mediaType: 'image/png' }],
+    });
+    expect(file?.name).toBe('chart.png');
+  });
+});
