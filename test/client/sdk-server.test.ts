@@ -1,8 +1,10 @@
+import { readFileSync } from 'node:fs';
 import { afterAll, beforeAll, describe, expect, it, vi } from 'vitest';
 import { AgentClient } from '#client';
 import { State } from '#protocol';
 import { until } from '../support/index.js';
 import { recoversAgainst } from './any-server.js';
+import { deploy } from './examples/follow.js';
 import { BreakingProxy } from './proxy.js';
 import { QUICK, during, reading, saidIn, textIn } from './reading.js';
 import { startLegacySdkServer, startSdkServer } from './sdk-server.js';
@@ -97,5 +99,22 @@ describe("against the SDK's server", () => {
     const read = reading(new AgentClient(url).send(puppet.cue((turn) => turn.chunk(text).complete())));
     expect(textIn((await read.outcome).task) === text).toBe(true);
     expect(read.ofKind('artifact')).toHaveLength(1);
+  });
+});
+
+describe('docs/client.md', () => {
+  const read = (path: string) => readFileSync(new URL(path, import.meta.url), 'utf8');
+
+  it.each(['follow', 'page'])('shows examples/%s.ts as it is', (name) => {
+    expect(read('../../docs/client.md')).toContain(read(`examples/${name}.ts`));
+  });
+
+  it('has a first example that prints the output and answers the question', async () => {
+    const { url, puppet } = await during(startSdkServer());
+    const printed: string[] = [];
+    const outcome = deploy(url, (text) => printed.push(text));
+    (await puppet.turn('Deploy build 42')).chunk('plan').ask('Go on?');
+    (await puppet.turn('yes')).complete();
+    expect([(await outcome).state, printed]).toEqual(['completed', ['plan']]);
   });
 });
