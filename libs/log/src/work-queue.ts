@@ -108,10 +108,14 @@ export class WorkQueue {
     return { waiting: info?.num_pending ?? 0, held: info?.num_ack_pending ?? 0 };
   }
 
+  async exists(): Promise<boolean> {
+    return (await this.info()) !== undefined;
+  }
+
   private async info() {
     type Info = { config: { ack_wait: number }; num_pending: number; num_ack_pending: number };
     return this.log.broker.api<Info>(`CONSUMER.INFO.${this.consumer}`).catch((error: unknown) => {
-      if (!hasCode(error, Code.noConsumer)) throw error;
+      if (!hasCode(error, Code.noConsumer, Code.noStream)) throw error;
       return undefined;
     });
   }

@@ -1,0 +1,78 @@
+import { z } from 'zod';
+import type { AgentExecutor, RunAgent } from '#agent';
+import { ownCardSchema, type OwnCard } from '#log';
+import type { Logger } from '#platform';
+import { isObject, parse } from '#protocol';
+import { runFunction, type Runner } from '#run';
+import { setting, UsageError } from '#settings';
+
+const positive = setting.duration.refine((ms) => ms > 0, 'must be more than zero');
+
+const definitionSchema = z
+  .object({
+    id: setting.agentId,
+    card: ownCardSchema.optional(),
+    extendedCard: ownCardSchema.optional(),
+    run: z.custom<RunAgent['run']>((run) => typeof run === 'function', 'must be a function').optional(),
+    executor: z
+      .custom<AgentExecutor>(
+        (executor) => isObject(executor) && typeof executor.execute === 'function',
+        'must be an object with an execute method',
+      )
+      .optional(),
+    upstream: setting.httpUrl.optional(),
+    upstreamHeaders: z.record(z.string(), z.string()).optional(),
+    onCrash: z.enum(['retry', 'fail']).optional(),
+    maxAttempts: setting.count(1).default(3),
+    turnDeadline: positive.prefault('1h'),
+    waitDeadline: positive.optional(),
+    cancelWhenUnwatched: positive.optional(),
+    concurrency: setting.count(1).default(100),
+    dedupe: z.enum(['message-id', 'header-only']).default('message-id'),
+    replies: z.enum(['task', 'task-or-message']).default('task'),
+  })
+  .refine(
+    ({ run, executor, upstream }) => [run, executor, upstream].filter(Boolean).length === 1,
+    'must have exactly one of run, executor and upstream',
+  )
+  .refine(({ card, upstream }) => card ?? upstream, { path: ['card'], message: 'is required' });
+
+type Definition = z.output<typeof definitionSchema>;
+
+/** An agent with its defaults filled in, whichever of the three kinds it is. */
+export interface HostedAgent extends Omit<Definition, 'run' | 'executor' | 'upstream' | 'upstreamHeaders'> {
+  card: OwnCard;
+  onCrash: 'retry' | 'fail';
+  runner: Runner;
+  /** Executors and upstream servers report WORKING themselves. */
+  reportsWorking: boolean;
+}
+
+/** `source` names the definition in errors. */
+export async function hostedAgent(written: unknown, source: string, logger: Logger): Promise<HostedAgent> {
+  const { run, executor, upstream, upstreamHeaders = {}, ...options } = checked(written, source, logger);
+  let { card } = options;
+  let runner = runFunction(written as RunAgent);
+  if (executor) runner = (await import('./executor.js')).runExecutor(executor);
+  if (upstream) {
+    const { connectUpstream } = await import('./upstream/index.js');
+    const connected = await connectUpstream({ url: upstream, headers: upstreamHeaders }, logger);
+    runner = connected.runner;
+    card ??= connected.card;
+  }
+  const onCrash = options.onCrash ?? (executor ? 'fail' : 'retry');
+  return { ...options, card: card as OwnCard, onCrash, runner, reportsWorking: !run };
+}
+
+function checked(written: unknown, source: string, logger: Logger): Definition {
+  if (!isObject(written))
+    throw new UsageError(`${source} must have a default export such as { id, card, run }.`);
+  const unknown = Object.keys(written).filter((key) => !(key in definitionSchema.shape));
+  if (unknown.length > 0)
+    logger.warn(`${source} has properties that are no agent options: ${unknown.join(', ')}`);
+  try {
+    return parse(definitionSchema, written, 'the agent');
+  } catch (error) {
+    throw new UsageError(`${source}: ${(error as Error).message}`);
+  }
+}

@@ -1,0 +1,39 @@
+import { readTask, TaskIndex, type TaskLog } from '#log';
+import type { Task } from '#protocol';
+import type { RelatedTasks } from '#run';
+import { isTaskId, isVisible, viewOf, type TaskHead } from '#task';
+
+/** Reads from the log, since a worker has no database. Another owner's task is never found. */
+export class RelatedInLog implements RelatedTasks {
+  constructor(private readonly log: TaskLog) {}
+
+  async earlier(head: TaskHead, limit: number): Promise<Task[]> {
+    const ids = await new TaskIndex(this.log).tasksOfContext(head.owner, head.contextId);
+    const own = ids.indexOf(head.id);
+    const tasks: Task[] = [];
+    for (const id of ids.slice(0, own < 0 ? undefined : own).reverse()) {
+      if (tasks.length >= limit) break;
+      const task = await this.read(head, id);
+      if (task?.contextId === head.contextId) tasks.push(task);
+    }
+    return tasks.reverse();
+  }
+
+  async byIds(head: TaskHead, ids: string[]): Promise<Task[]> {
+    const tasks: Task[] = [];
+    for (const id of new Set(ids)) {
+      const task = await this.read(head, id);
+      if (task) tasks.push(task);
+    }
+    return tasks;
+  }
+
+  private async read({ owner }: TaskHead, id: string): Promise<Task | undefined> {
+    const task = isTaskId(id) ? await readTask(this.log, id) : undefined;
+    if (task?.head.owner !== owner) return undefined;
+    const { reply } = task.head;
+    // An exchange of two messages is part of the conversation too.
+    if (reply) return { ...viewOf(task), history: [...task.content.history, reply] };
+    return isVisible(task.head) ? viewOf(task) : undefined;
+  }
+}
