@@ -9,16 +9,26 @@ const conditions = [
   ...defaultServerConditions.filter((condition) => condition !== 'module'),
 ];
 
-export default defineConfig({
+/** These install from registries and build afresh, which takes minutes. `npm run test:shipping` runs them. */
+const SHIPPING = 'test/{install,deployment}/**/*.test.ts';
+
+export default defineConfig(({ mode }) => ({
   ssr: { resolve: { conditions } },
   // Where the global setup is loaded.
   environments: { __vitest__: { resolve: { conditions } } },
   test: {
     include: ['{apps,libs,examples,bench,test}/**/*.test.ts'],
+    exclude: [SHIPPING],
     globalSetup: 'test/support/global-setup.ts',
     // Tests mostly wait for other processes, so even two cores are better used by two files than by one.
     maxWorkers: Math.max(2, Math.min(6, availableParallelism() - 1)),
     testTimeout: 60_000,
     hookTimeout: 90_000,
+    ...(mode === 'shipping' && {
+      include: [SHIPPING],
+      exclude: [],
+      testTimeout: 600_000,
+      hookTimeout: 900_000,
+    }),
   },
-});
+}));

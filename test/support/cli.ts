@@ -2,6 +2,7 @@ import { once } from 'node:events';
 import { existsSync } from 'node:fs';
 import { join } from 'node:path';
 import { RecordedProcess } from '#servers';
+import { plainEnvironment } from './command.js';
 import { CACHE, REPOSITORY, scratchDir } from './scratch.js';
 import { until } from './until.js';
 
@@ -18,12 +19,6 @@ export interface CliOptions {
   executable?: string;
   /** Gives it a process group of its own, to signal as a terminal does. */
   detached?: boolean;
-}
-
-/** The developer's own settings must not reach a process under test. */
-function inheritedEnvironment(): Environment {
-  const isSetting = /^(TIDEMARK_(?!NATS_SERVER$)|NATS_URL$|DATABASE_URL$|OTEL_|NODE_ENV$)/;
-  return Object.fromEntries(Object.entries(process.env).filter(([name]) => !isSetting.test(name)));
 }
 
 /** The built `tidemark` executable, running, with its output captured. */
@@ -47,7 +42,7 @@ export class CliProcess {
       cwd,
       detached,
       // Node 22 and later keep compiled code here between starts.
-      env: { ...inheritedEnvironment(), NODE_COMPILE_CACHE: join(CACHE, 'compiled'), ...env },
+      env: { ...plainEnvironment(), NODE_COMPILE_CACHE: join(CACHE, 'compiled'), ...env },
       stdio: [input === undefined ? 'ignore' : 'pipe', 'pipe', 'pipe'],
     });
     started.child.stdin?.end(input);
