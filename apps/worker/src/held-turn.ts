@@ -49,40 +49,46 @@ export class HeldTurn {
       'tidemark.turn': turn,
       'tidemark.attempt': attempt,
     };
-    return inSpan('run', request.traceparent, attributes, async (traceparent) => {
-      const writer = (this.writer = new TurnWriter(log, head, actor, closing));
-      const run = (this.run = new Run({
-        input,
-        journal: writer,
-        related: new RelatedInLog(log),
-        replies: agent.replies,
-        traceparent,
-        onAgentError: (err) => logger.error({ err, taskId, turn, attempt }, 'the agent failed'),
-      }));
-      writer.listener = {
-        onFenced: (why) => run.fence(why),
-        onOverflow: () =>
-          run.terminate(
-            State.failed,
-            'too-large',
-            'The agent published faster than its output could be stored.',
-          ),
-      };
-      const started = performance.now();
-      if (attempt === 1)
-        metrics.queueSeconds.observe({ agent: agent.id }, (Date.now() - input.acceptedAt) / 1000);
-      const stopTimers = this.startTimers(run);
-      if (this.leaving) run.handOver();
-      else await run.drive(agent.runner);
-      stopTimers();
-      await writer.flushed();
+    return inSpan(
+      'run',
+      request.traceparent,
+      attributes,
+      async (traceparent) => {
+        const writer = (this.writer = new TurnWriter(log, head, actor, closing));
+        const run = (this.run = new Run({
+          input,
+          journal: writer,
+          related: new RelatedInLog(log),
+          replies: agent.replies,
+          traceparent,
+          onAgentError: (err) => logger.error({ err, taskId, turn, attempt }, 'the agent failed'),
+        }));
+        writer.listener = {
+          onFenced: (why) => run.fence(why),
+          onOverflow: () =>
+            run.terminate(
+              State.failed,
+              'too-large',
+              'The agent published faster than its output could be stored.',
+            ),
+        };
+        const started = performance.now();
+        if (attempt === 1)
+          metrics.queueSeconds.observe({ agent: agent.id }, (Date.now() - input.acceptedAt) / 1000);
+        const stopTimers = this.startTimers(run);
+        if (this.leaving) run.handOver();
+        else await run.drive(agent.runner);
+        stopTimers();
+        await writer.flushed();
 
-      const outcome = run.outcome?.startsWith('TASK_') ? stateName(run.outcome as TaskState) : run.outcome;
-      metrics.runs.inc({ agent: agent.id, outcome });
-      metrics.runSeconds.observe({ agent: agent.id }, (performance.now() - started) / 1000);
-      logger.debug({ taskId, turn, attempt, outcome }, 'a run ended');
-      return writer.head;
-    });
+        const outcome = run.outcome?.startsWith('TASK_') ? stateName(run.outcome as TaskState) : run.outcome;
+        metrics.runs.inc({ agent: agent.id, outcome });
+        metrics.runSeconds.observe({ agent: agent.id }, (performance.now() - started) / 1000);
+        logger.debug({ taskId, turn, attempt, outcome }, 'a run ended');
+        return writer.head;
+      },
+      'consumer',
+    );
   }
 
   private startTimers(run: Run): () => void {

@@ -31,12 +31,10 @@ export const workerSettings = z.object({
       description: 'silence after which other workers ask whether this one is gone (default 6s)',
       value: 'duration',
     }),
-  drainTime: setting.duration
-    .prefault('20s')
-    .meta({
-      description: 'how long runs may go on after SIGTERM before they are handed over (default 20s)',
-      value: 'duration',
-    }),
+  drainTime: setting.duration.prefault('20s').meta({
+    description: 'how long runs may go on after SIGTERM before they are handed over (default 20s)',
+    value: 'duration',
+  }),
   ...natsSettings,
   ...roleSettings,
 });

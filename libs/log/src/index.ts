@@ -15,3 +15,7 @@ export { TaskLog, type Draft } from './task-log.js';
 export * from './transport.js';
 export { untilReady } from './until-ready.js';
 export { WorkQueue, type Assignment } from './work-queue.js';
+export { Code, hasCode, isConflict } from './errors.js';
+export { pull, type Delivered } from './pull.js';
+export { EXPECTED, getMessage } from './stored-message.js';
+export { ensureStream } from './streams.js';

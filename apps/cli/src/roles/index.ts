@@ -1,3 +1,31 @@
 import type { Command } from 'commander';
+import type { z } from 'zod';
+import type { Role } from '#platform';
+import { addFlags, readSettings, type RoleSettings } from '#settings';
+import { workerSettings } from '#settings/worker';
 
-export function addRoleCommands(_program: Command): void {}
+export function addRoleCommands(program: Command): void {
+  addRole(
+    program,
+    'worker',
+    "Run agents' turns, and append their output to the log",
+    workerSettings,
+    async (settings) => (await import('#apps/worker')).startWorker(settings),
+  );
+}
+
+function addRole<Schema extends z.ZodObject<Record<string, z.ZodType>> & z.ZodType<RoleSettings>>(
+  program: Command,
+  name: string,
+  description: string,
+  schema: Schema,
+  start: (settings: z.output<Schema>) => Promise<Role>,
+): void {
+  addFlags(program.command(name), schema)
+    .description(description)
+    .action(async (flags: Record<string, unknown>) => {
+      const settings = readSettings(schema, flags);
+      const { runRole } = await import('./run-role.js');
+      await runRole(name, settings, () => start(settings));
+    });
+}
