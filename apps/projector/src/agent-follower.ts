@@ -1,0 +1,108 @@
+import type { Dispatch, TaskLog } from '#log';
+import { keepRunning, metrics, pause } from '#platform';
+import { BatchReader, OvertakenError, Projection, tipOf, type Progress, type Snapshots } from '#snapshots';
+import { COMMITS, type Commits } from './projector.controller.js';
+
+/** Long enough for a short task's commits to share a batch, so that its row is written once. */
+const LINGER_MS = 50;
+const CHECK_MS = 1000;
+const STANDBY_MS = 400;
+
+/**
+ * Keeps one agent's live projection up with its log. Projectors need no leader: each batch is conditional on the
+ * progress that it was built on, and one that loses that race stands by for as long as another makes progress.
+ */
+export class AgentFollower {
+  private knownSeq = 0;
+
+  constructor(
+    private readonly log: TaskLog,
+    private readonly snapshots: Snapshots,
+    private readonly dispatch: Dispatch,
+    private readonly stopping: AbortSignal,
+  ) {}
+
+  run(): Promise<void> {
+    const { agent, broker } = this.log;
+    const report = (err: unknown) => broker.logger.warn({ err, agent }, 'cannot project for now');
+    return keepRunning(this.stopping, report, async () => {
+      const progress = await this.validProgress();
+      if (!progress) return;
+      try {
+        await this.follow(await Projection.open(this.snapshots.projections, this.log, progress));
+      } catch (error) {
+        if (!(error instanceof OvertakenError)) throw error;
+        await this.standBy(progress.id);
+      }
+    });
+  }
+
+  /** Gives the live projection if it is of this log. Otherwise it starts an empty one. */
+  private async validProgress(): Promise<Progress | undefined> {
+    const { agent, broker } = this.log;
+    const { live, epoch, valid } = await this.look();
+    if (live && valid && (await this.sharesPast(live))) return live;
+    if (live) broker.logger.warn({ agent }, 'the snapshots are not of this log, so they are made again');
+    await this.snapshots.projections.startOver(agent, epoch, live);
+    return undefined;
+  }
+
+  /** A stream that lost its end, or was restored, gives the same sequences to other commits. */
+  private async sharesPast({ seq, tip }: Progress): Promise<boolean> {
+    if (seq === 0) return true;
+    const cursor = this.log.cursor({ after: seq - 1 });
+    const [message] = await cursor.next().finally(() => cursor.close());
+    return message?.seq !== seq || tipOf(this.log.entryOf(message)) === tip;
+  }
+
+  /** Returns when the stream or the database is no longer the one that the projection was opened on. */
+  private async follow(projection: Projection): Promise<void> {
+    const reader = new BatchReader(this.log, projection.progress.seq);
+    let reconnected = false;
+    const stopListening = this.log.broker.onChange(() => (reconnected = true));
+    try {
+      for (let checkedAt = Date.now(); !this.stopping.aborted;) {
+        const entries = await reader.next({ waitMs: CHECK_MS, lingerMs: LINGER_MS, signal: this.stopping });
+        if (reconnected) return;
+        if (entries.length > 0) await this.dispatch(COMMITS, { projection, entries } satisfies Commits);
+        metrics.projectorLag.set({ agent: this.log.agent }, reader.pending);
+        if (entries.length > 0 && Date.now() - checkedAt < CHECK_MS) continue;
+        const { live, valid } = await this.look();
+        if (!valid || live?.id !== projection.progress.id || live.seq < projection.progress.seq) return;
+        checkedAt = Date.now();
+      }
+    } finally {
+      stopListening();
+      reader.close();
+    }
+  }
+
+  /** Returns once commits have waited through a whole pause with nobody projecting them. */
+  private async standBy(projectionId: number): Promise<void> {
+    for (let stuckAt: number | undefined; !this.stopping.aborted; await pause(STANDBY_MS, this.stopping)) {
+      const { live, lastSeq, valid } = await this.look();
+      if (!valid || live?.id !== projectionId || live.seq === stuckAt) return;
+      stuckAt = live.seq < lastSeq ? live.seq : undefined;
+    }
+  }
+
+  private async look() {
+    const { agent } = this.log;
+    // In this order, so that progress beyond the stream's end can only mean that the stream has lost commits.
+    const live = await this.snapshots.projections.live(agent).catch(async (error: unknown) => {
+      await this.reportLag();
+      throw error;
+    });
+    const { epoch, lastSeq } = await this.log.state();
+    const valid = live?.epoch === epoch && live.seq <= lastSeq;
+    this.knownSeq = valid ? live.seq : 0;
+    metrics.projectorLag.set({ agent }, lastSeq - this.knownSeq);
+    return { live, epoch, lastSeq, valid };
+  }
+
+  /** The lag must keep growing while Postgres is away, since that is when someone looks at it. */
+  private async reportLag(): Promise<void> {
+    const { lastSeq } = await this.log.state();
+    metrics.projectorLag.set({ agent: this.log.agent }, Math.max(0, lastSeq - this.knownSeq));
+  }
+}

@@ -1,0 +1,44 @@
+import { Broker, Registry, serveFromLog, TaskLog, untilReady, type Source } from '#log';
+import { createLogger, keepRunning, pause, type Role } from '#platform';
+import { Snapshots } from '#snapshots';
+import { AgentFollower } from './agent-follower.js';
+import { ProjectorController } from './projector.controller.js';
+import type { ProjectorSettings } from './settings.js';
+
+const SWEEP_MS = 5000;
+
+class ProjectorModule {}
+
+export async function startProjector(settings: ProjectorSettings): Promise<Role> {
+  const logger = createLogger('projector', settings.logLevel);
+  const broker = await Broker.connect(settings, 'tidemark projector', logger);
+  const registry = await untilReady(broker, () => new Registry(broker).load());
+  const snapshots = await Snapshots.open(settings, logger);
+  await snapshots.started();
+
+  const source: Source = async (dispatch, stopping) => {
+    const agents = new Map<string, Promise<unknown>>();
+    registry.onRegistration(({ id }) => {
+      if (agents.has(id)) return;
+      agents.set(id, new AgentFollower(new TaskLog(broker, id), snapshots, dispatch, stopping).run());
+    });
+    // Whatever is in flight is either stored whole or done again by the next projector.
+    stopping.addEventListener('abort', () => void snapshots.close());
+    const report = (err: unknown) => logger.warn({ err }, 'cannot delete old projections for now');
+    const sweeping = keepRunning(stopping, report, async () => {
+      await snapshots.projections.sweep();
+      await pause(SWEEP_MS, stopping);
+    });
+    await Promise.all([registry.follow(stopping), sweeping]);
+    await Promise.all(agents.values());
+  };
+
+  const module = { module: ProjectorModule, controllers: [ProjectorController] };
+  return {
+    stop: await serveFromLog(broker, module, source),
+    async problems() {
+      const [nats, postgres] = await Promise.all([broker.answers(1000), snapshots.problem()]);
+      return [...(nats ? [] : ['NATS does not answer.']), ...(postgres ? [postgres] : [])];
+    },
+  };
+}

@@ -1,0 +1,19 @@
+import { Controller } from '@nestjs/common';
+import { EventPattern } from '@nestjs/microservices';
+import type { Entry } from '#log';
+import type { Projection } from '#snapshots';
+
+export const COMMITS = 'commits';
+
+export interface Commits {
+  projection: Projection;
+  entries: Entry[];
+}
+
+@Controller()
+export class ProjectorController {
+  @EventPattern(COMMITS)
+  project({ projection, entries }: Commits): Promise<void> {
+    return projection.apply(entries);
+  }
+}

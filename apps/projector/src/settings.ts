@@ -1,0 +1,6 @@
+import { z } from 'zod';
+import { databaseSettings, natsSettings, roleSettings } from '#settings';
+
+export const projectorSettings = z.object({ ...natsSettings, ...databaseSettings, ...roleSettings });
+
+export type ProjectorSettings = z.output<typeof projectorSettings>;

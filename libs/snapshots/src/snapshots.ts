@@ -1,0 +1,92 @@
+import type { Logger } from '#platform';
+import type { DatabaseSettings } from '#settings';
+import type { AgeStage, FoldedTask, TaskHead } from '#task';
+import { Database, SnapshotsUnavailableError } from './database.js';
+import { listTasks, type PageKey, type TaskPage, type TaskQuery } from './list-tasks.js';
+import { Projections, type Fault } from './projections.js';
+import { LIVE, NIL, piecesSql, STAGES, taskOf } from './rows.js';
+
+const ONE_TASK = `FROM tm_tasks AS t WHERE id = $2 AND projection = ${LIVE}`;
+const LOAD = { name: 'load', text: `SELECT head, ${piecesSql()} AS pieces ${ONE_TASK}` };
+const LOAD_HEAD = { name: 'load-head', text: `SELECT head, NULL AS pieces ${ONE_TASK}` };
+const ENDED = {
+  name: 'ended',
+  text: `SELECT id, status_at FROM tm_tasks
+    WHERE projection = ${LIVE} AND stage = $2 AND status_at <= $3 AND (status_at, id) > ($4::bigint, $5::uuid)
+    ORDER BY status_at, id LIMIT 200`,
+};
+
+/** What Postgres holds of each agent's tasks. It may be behind the log, so a reader adds the log's tail. */
+export class Snapshots {
+  readonly projections: Projections;
+
+  private constructor(private readonly database: Database) {
+    this.projections = new Projections(database);
+  }
+
+  /** Never waits for Postgres: it connects and migrates in the background, and again after any outage. */
+  static open(settings: DatabaseSettings, logger: Logger): Promise<Snapshots> {
+    return Promise.resolve(new Snapshots(new Database(settings.databaseUrl, logger)));
+  }
+
+  /** Waits for the first try to connect and migrate. Gives what is wrong, if it failed. */
+  async started(): Promise<string | undefined> {
+    await this.database.firstTry;
+    return this.problem();
+  }
+
+  async load(agent: string, taskId: string): Promise<FoldedTask | undefined> {
+    return this.decode(await this.database.query(LOAD, [agent, taskId]));
+  }
+
+  async loadHead(agent: string, taskId: string): Promise<TaskHead | undefined> {
+    return this.decode(await this.database.query(LOAD_HEAD, [agent, taskId]))?.head;
+  }
+
+  /** Newest status first. A page ends early rather than pass 32 MiB. */
+  list(agent: string, query: TaskQuery): Promise<TaskPage> {
+    return listTasks(this.database, agent, query);
+  }
+
+  /** Some of the tasks at `stage` that ended by `time` and are not on hold, oldest first. */
+  async endedBy(
+    agent: string,
+    stage: AgeStage | undefined,
+    time: number,
+    after?: PageKey,
+  ): Promise<PageKey[]> {
+    const from = after ? [Date.parse(after.at), after.id] : [Number.MIN_SAFE_INTEGER, NIL];
+    const values = [agent, STAGES.indexOf(stage), Math.floor(time), ...from];
+    const rows = await this.database.query<{ id: string; status_at: string }>(ENDED, values);
+    return rows.map(({ id, status_at }) => ({ id, at: new Date(Number(status_at)).toISOString() }));
+  }
+
+  /** How far the live projection has read. Compare it with `TaskLog.state()`. */
+  async progress(agent: string): Promise<{ epoch: string; seq: number } | undefined> {
+    const live = await this.projections.live(agent);
+    return live && { epoch: live.epoch, seq: live.seq };
+  }
+
+  /** The tasks whose snapshots stop at a commit that could not be projected. */
+  async faults(agent: string): Promise<Fault[]> {
+    const live = await this.projections.live(agent);
+    return live ? this.projections.faults(live) : [];
+  }
+
+  problem(): Promise<string | undefined> {
+    return this.database.problem();
+  }
+
+  close(): Promise<void> {
+    this.database.close();
+    return Promise.resolve();
+  }
+
+  private decode([row]: Parameters<typeof taskOf>[0][]): FoldedTask | undefined {
+    try {
+      return row && taskOf(row);
+    } catch {
+      throw new SnapshotsUnavailableError('A snapshot is damaged. Run `tidemark rebuild`.');
+    }
+  }
+}
