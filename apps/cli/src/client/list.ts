@@ -2,7 +2,7 @@ import { stateName, textOf, type Task } from '#client';
 import { Screen } from './screen.js';
 import type { ListSettings } from './settings.js';
 import { connect } from './target.js';
-import { safeJson, safeLine } from './terminal-text.js';
+import { safeJson, safeLine, tableOf } from './terminal-text.js';
 
 const LARGEST_PAGE = 100;
 
@@ -38,13 +38,4 @@ function rowOf({ id, status, history }: Task): string[] {
   const summary = textOf(parts, ' ') || parts.flatMap(({ filename }) => filename ?? []).join(', ');
   const updated = (status.timestamp ?? '').replace(/\.\d+/, '');
   return [safeLine(id), stateName(status.state), safeLine(updated), safeLine(summary.slice(0, 500), 40)];
-}
-
-function tableOf(rows: string[][]): string {
-  const widths = rows.reduce<number[]>(
-    (widest, row) => row.map((cell, at) => Math.max(cell.length, widest[at] ?? 0)),
-    [],
-  );
-  const lineOf = (row: string[]) => row.map((cell, at) => cell.padEnd(widths[at] ?? 0)).join('  ');
-  return rows.map((row) => `${lineOf(row).trimEnd()}\n`).join('');
 }
