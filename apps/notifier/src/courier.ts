@@ -1,0 +1,100 @@
+import { TaskLog, type Broker } from '#log';
+import { pause } from '#platform';
+import type { Due } from '#push';
+import { Delivery, type DeliveryTools, type Outcome } from './delivery.js';
+import { recheckDelay } from './schedule.js';
+
+/** A streaming task's next commit is usually this near, and waiting for it saves a trip through the queue. */
+const LINGER_MS = 1000;
+const AFTER_ERROR_MS = 2000;
+
+/**
+ * Serves the configs that the queue lends this notifier. One that has to wait, for a retry or for its task, goes back
+ * to the queue with a delay, so it holds no slot and needs no heartbeat.
+ */
+export class Courier {
+  private readonly inHand = new Map<string, Due>();
+  /** Configs that are back in the queue while this process listens for their task. Each value stops listening. */
+  private readonly parked = new Map<string, (wake: boolean) => void>();
+  private readonly stopping = new AbortController();
+
+  constructor(
+    private readonly broker: Broker,
+    private readonly tools: DeliveryTools,
+  ) {
+    // Live events were lost while the connection was down.
+    broker.onChange((connected) => connected && this.wakeAll());
+  }
+
+  async serve(due: Due): Promise<void> {
+    // A broker that has restarted offers again what is still in hand.
+    if (this.inHand.has(due.id)) return;
+    this.inHand.set(due.id, due);
+    this.parked.get(due.id)?.(false);
+    try {
+      const outcome = await this.follow(due);
+      if (outcome.next === 'done') due.done();
+      else if (outcome.next === 'retry') due.again(outcome.afterMs);
+    } catch (err) {
+      this.broker.logger.error({ err, agent: due.agent, taskId: due.taskId }, 'cannot serve a webhook');
+      due.again(AFTER_ERROR_MS * Math.min(due.deliveries, 15));
+    } finally {
+      this.inHand.delete(due.id);
+    }
+  }
+
+  heartbeat(): void {
+    for (const due of this.inHand.values()) due.working();
+  }
+
+  /** Calls in flight finish. Everything else goes to the other notifiers at once. */
+  stop(): void {
+    this.stopping.abort();
+    this.wakeAll();
+  }
+
+  private async follow(due: Due): Promise<Outcome> {
+    const log = new TaskLog(this.broker, due.agent);
+    const delivery = new Delivery(due, log, this.tools);
+    const { signal } = this.stopping;
+    let news = new AbortController();
+    let onCommit = () => news.abort();
+    // Listening starts before the first read, so that no commit falls between the two.
+    const stopListening = log.listen(due.taskId, () => onCommit());
+    try {
+      for (;;) {
+        const outcome = await delivery.catchUp(signal);
+        if (outcome.next !== 'wait') return outcome;
+        const quietMs = Date.now() - outcome.lastCommitAt;
+        if (quietMs < LINGER_MS) await pause(LINGER_MS, news.signal);
+        if (signal.aborted) return { next: 'retry', afterMs: 0 };
+        if (!news.signal.aborted) {
+          onCommit = this.park(due, recheckDelay(quietMs), stopListening);
+          return outcome;
+        }
+        news = new AbortController();
+      }
+    } finally {
+      if (!this.parked.has(due.id)) stopListening();
+    }
+  }
+
+  /** The result has the queue offer the config again now. */
+  private park(due: Due, delayMs: number, stopListening: () => void): () => void {
+    const unpark = (wake: boolean) => {
+      clearTimeout(timer);
+      stopListening();
+      this.parked.delete(due.id);
+      if (wake) due.again();
+    };
+    // Once the delay is over another notifier may hold the config, and must not have it taken away.
+    const timer = setTimeout(unpark, delayMs, false);
+    this.parked.set(due.id, unpark);
+    due.again(delayMs);
+    return () => unpark(true);
+  }
+
+  private wakeAll(): void {
+    for (const unpark of this.parked.values()) unpark(true);
+  }
+}

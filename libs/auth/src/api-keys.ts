@@ -1,0 +1,75 @@
+import { unwatchFile, watchFile } from 'node:fs';
+import { isDeepStrictEqual } from 'node:util';
+import type { Logger } from '#platform';
+import type { ProtocolError } from '#protocol';
+import { unauthenticated, type Identity } from './identity.js';
+import { digestOf, readKeyFile, type KeyEntry } from './key-file.js';
+
+interface Key {
+  entry: KeyEntry;
+  identity: Identity;
+  revoke(): void;
+}
+
+/** The keys of one file, kept current as it changes. */
+export class ApiKeys {
+  private byDigest = new Map<string, Key>();
+
+  constructor(
+    private readonly file: string,
+    private readonly logger: Logger,
+  ) {
+    this.load();
+    // Polling also sees the symlink swap by which Kubernetes updates a mounted secret.
+    watchFile(file, { interval: 1000, persistent: false }, this.reload);
+  }
+
+  /** Only digests are compared, so the time taken tells nothing about a key. */
+  identify(key: string): Identity | undefined {
+    return this.byDigest.get(digestOf(key))?.identity;
+  }
+
+  close(): void {
+    unwatchFile(this.file, this.reload);
+  }
+
+  private readonly reload = (): void => {
+    try {
+      this.load();
+      this.logger.info({ keys: this.byDigest.size }, 'reloaded the API keys');
+    } catch (err) {
+      this.logger.error({ err }, 'kept the previous API keys');
+    }
+  };
+
+  private load(): void {
+    const before = this.byDigest;
+    this.byDigest = new Map(
+      readKeyFile(this.file).map(({ comment: _, ...entry }) => {
+        const known = before.get(entry.sha256);
+        return [entry.sha256, known && isDeepStrictEqual(known.entry, entry) ? known : keyOf(entry)];
+      }),
+    );
+    for (const [digest, key] of before) if (this.byDigest.get(digest) !== key) key.revoke();
+  }
+}
+
+function keyOf(entry: KeyEntry): Key {
+  const listeners = new Set<(error: ProtocolError) => void>();
+  let revoked: ProtocolError | undefined;
+  const identity: Identity = {
+    subject: entry.subject,
+    roles: entry.roles ?? [],
+    agents: entry.agents ?? undefined,
+    whenEnded(end) {
+      if (revoked) queueMicrotask(end.bind(undefined, revoked));
+      else listeners.add(end);
+      return () => listeners.delete(end);
+    },
+  };
+  const revoke = () => {
+    revoked = unauthenticated('The API key was revoked or changed.');
+    for (const end of listeners) end(revoked);
+  };
+  return { entry, identity, revoke };
+}
