@@ -30,6 +30,6 @@ export async function startIssuer() {
         .setProtectedHeader({ alg: 'ES256', kid: key.kid })
         .sign(key.privateKey),
     rotate: async (kid: string) => void (key = await signingKey(kid)),
-    stop: () => void server.close().closeAllConnections(),
+    stop: () => server.close().closeAllConnections(),
   };
 }
