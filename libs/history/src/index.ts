@@ -1,0 +1,3 @@
+export { historyOpenApi } from './openapi.js';
+export * from './requests.js';
+export * from './responses.js';
