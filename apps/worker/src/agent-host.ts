@@ -1,6 +1,7 @@
 import { setMaxListeners } from 'node:events';
 import {
   ensureAgentStreams,
+  isNotPermitted,
   register,
   REPAIR_INTERVAL_MS,
   repairDispatch,
@@ -13,6 +14,7 @@ import {
   type WorkerSignal,
 } from '#log';
 import { keepRunning, metrics, pause, Wakeup } from '#platform';
+import { UsageError } from '#settings';
 import type { AgentContext } from './agent-context.js';
 import type { HostedAgent } from './agent-definition.js';
 import { HeldTurn } from './held-turn.js';
@@ -31,6 +33,8 @@ export class AgentHost {
   private readonly concurrency: number;
   private readonly held = new Map<string, HeldTurn[]>();
   private count = 0;
+  /** The queue's, which a team's worker cannot change. */
+  private leaseMs = 0;
   private readonly freed = new Wakeup();
 
   constructor(
@@ -47,8 +51,16 @@ export class AgentHost {
   /** The card goes last, so that an edge never accepts a task which has nowhere to go. */
   async prepare(): Promise<void> {
     const { id, card, extendedCard, dedupe, replies, cancelWhenUnwatched } = this.agent;
-    await ensureAgentStreams(this.broker, id);
-    await this.queue.open(this.settings.lease);
+    try {
+      await ensureAgentStreams(this.broker, id);
+      this.leaseMs = await this.queue.open(this.settings.lease);
+    } catch (error) {
+      if (!isNotPermitted(error)) throw error;
+      throw new UsageError(
+        `These NATS credentials may not run the agent ${id}. An operator allows it with ` +
+          `\`tidemark provision ${id} --team TEAM\`, and loads the printed file into NATS. (${(error as Error).message})`,
+      );
+    }
     const registeredAt = new Date().toISOString();
     await register(this.broker, {
       v: 1,
@@ -75,7 +87,7 @@ export class AgentHost {
       signals,
       logger,
       actor,
-      leaseMs: this.settings.lease,
+      leaseMs: this.leaseMs,
       stopping,
       closing: closing.signal,
     };
@@ -158,7 +170,7 @@ export class AgentHost {
   }
 
   private keepLeases(): () => void {
-    const { lease } = this.settings;
+    const lease = this.leaseMs;
     let beatAt = performance.now();
     let checkedAt = beatAt;
     const beat = (suspect: boolean) => {

@@ -21,6 +21,8 @@ export function namesOf(agent: string) {
     worker: `${root}.worker`,
     /** Every worker of the agent answers. */
     roll: `${root}.roll`,
+    /** `.<id>`: answers from workers. A team's account reaches no inbox outside it. */
+    reply: `${root}.reply`,
     /** Edges that have a watcher for the task answer. */
     watched: `${root}.watched`,
   };

@@ -58,6 +58,8 @@ export const registrationSchema = z.object({
 
 /** What an operator decides for an agent. Workers cannot write it. Times are in milliseconds. */
 export const policySchema = z.object({
+  /** Whose workers may run the agent. */
+  team: z.string().optional(),
   retiredAt: z.iso.datetime().optional(),
   /** Counted from the task's end. */
   retention: z

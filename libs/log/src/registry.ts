@@ -19,7 +19,8 @@ export function ensureRegistry(broker: Broker): Promise<void> {
     storage: 'file',
     discard: 'new',
     max_msgs_per_subject: 1,
-    allow_rollup_hdrs: true,
+    // With rollups, whoever may write one key could wipe all the others.
+    allow_rollup_hdrs: false,
     deny_delete: true,
     num_replicas: broker.replicas,
   };
@@ -75,6 +76,11 @@ export class Registry {
 
   list(): Registration[] {
     return [...this.registrations.values()].sort((a, b) => a.id.localeCompare(b.id));
+  }
+
+  /** Agents that are registered, and those that only have a policy so far. */
+  ids(): string[] {
+    return [...new Set([...this.registrations.keys(), ...this.policies.keys()])].sort();
   }
 
   /** Asks the broker about an unknown id, so that an agent is found as soon as its worker says that it is ready. */

@@ -1,4 +1,6 @@
-import { RequestStrategy } from 'nats';
+import { randomUUID } from 'node:crypto';
+import type { Msg } from 'nats';
+import { z } from 'zod';
 import type { TaskLog } from './task-log.js';
 
 /**
@@ -11,21 +13,26 @@ export interface WorkerSignal {
   taskId: string;
 }
 
-export interface WorkerPresence {
-  id: string;
-  version: string;
-  running: number;
-  concurrency: number;
-  draining: boolean;
-}
+/** Checked on arrival, since it comes from a team's own process. */
+const presenceSchema = z.object({
+  id: z.string().max(200),
+  version: z.string().transform((version) => version.slice(0, 200)),
+  running: z.int().min(0),
+  concurrency: z.int().min(0),
+  draining: z.boolean(),
+});
+const MAX_WORKERS = 10_000;
+
+export type WorkerPresence = z.output<typeof presenceSchema>;
 
 /** Messages between processes that are not stored. Any may be lost, so none decides anything: the log does. */
 export class Signals {
   constructor(private readonly log: TaskLog) {}
 
   /** Whether the worker says that it has the task. Undefined if it did not answer. */
-  ask(worker: string, signal: WorkerSignal, timeoutMs: number): Promise<boolean | undefined> {
-    return this.request(`${this.log.names.worker}.${worker}`, signal, timeoutMs);
+  async ask(worker: string, signal: WorkerSignal, timeoutMs: number): Promise<boolean | undefined> {
+    const [answer] = await this.gather(`${this.log.names.worker}.${worker}`, signal, 1, timeoutMs);
+    return answer && answer.string() === 'true';
   }
 
   tell(worker: string, signal: WorkerSignal): void {
@@ -39,16 +46,14 @@ export class Signals {
 
   /** The workers that answer within `waitMs`. */
   async rollCall(waitMs = 200): Promise<WorkerPresence[]> {
-    const workers: WorkerPresence[] = [];
-    const options = { strategy: RequestStrategy.Timer, maxWait: waitMs };
-    try {
-      for await (const reply of await this.log.broker.nats.requestMany(this.log.names.roll, '{}', options)) {
-        if (reply.data.length > 0) workers.push(reply.json());
+    const answers = await this.gather(this.log.names.roll, {}, MAX_WORKERS, waitMs);
+    return answers.flatMap((answer) => {
+      try {
+        return presenceSchema.parse(answer.json());
+      } catch {
+        return [];
       }
-    } catch {
-      // No responders: there are no workers.
-    }
-    return workers;
+    });
   }
 
   serveRollCall(presence: () => WorkerPresence): () => void {
@@ -56,8 +61,12 @@ export class Signals {
   }
 
   /** Whether any edge has had a watcher for the task within the last `withinMs`. */
-  async isWatched(taskId: string, withinMs: number, timeoutMs: number): Promise<boolean> {
-    return (await this.request(this.log.names.watched, { taskId, withinMs }, timeoutMs)) === true;
+  isWatched(taskId: string, withinMs: number, timeoutMs: number): Promise<boolean> {
+    const { broker, names } = this.log;
+    return broker.request(names.watched, JSON.stringify({ taskId, withinMs }), undefined, timeoutMs).then(
+      (reply) => reply.string() === 'true',
+      () => false,
+    );
   }
 
   /** Only an edge that has had a watcher answers, since the asker takes the first answer. */
@@ -67,11 +76,26 @@ export class Signals {
     );
   }
 
-  private request(subject: string, body: object, timeoutMs: number): Promise<boolean | undefined> {
-    return this.log.broker.request(subject, JSON.stringify(body), undefined, timeoutMs).then(
-      (reply) => reply.string() === 'true',
-      () => undefined,
-    );
+  /** Up to `most` answers from workers. It ends at once if nobody listens. */
+  private gather(subject: string, body: object, most: number, waitMs: number): Promise<Msg[]> {
+    const { broker, names } = this.log;
+    if (!broker.connected) return Promise.resolve([]);
+    return new Promise((resolve) => {
+      const answers: Msg[] = [];
+      const reply = `${names.reply}.${randomUUID()}`;
+      const end = () => {
+        clearTimeout(timer);
+        subscription.unsubscribe();
+        resolve(answers);
+      };
+      const subscription = broker.nats.subscribe(reply, {
+        callback: (error, answer) => {
+          if (error || answer.data.length === 0 || answers.push(answer) === most) end();
+        },
+      });
+      const timer = setTimeout(end, waitMs);
+      broker.nats.publish(subject, JSON.stringify(body), { reply });
+    });
   }
 
   private serve(subject: string, answer: (body: never) => unknown): () => void {

@@ -1,5 +1,8 @@
+import { pause } from '#platform';
 import type { Broker } from './broker.js';
+import { pageByGets } from './page-by-gets.js';
 import { pull, type PullRequest } from './pull.js';
+import { isNotPermitted } from './refusals.js';
 import type { StoredMessage } from './stored-message.js';
 
 export interface CursorOptions {
@@ -11,6 +14,10 @@ export interface CursorOptions {
 
 const PAGE = { batch: 2000, maxBytes: 2 * 1024 * 1024 };
 const IDLE_MS = 30_000;
+const POLL_MS = 250;
+
+/** Connections that the server has refused a consumer, as it does a team's. */
+const withoutConsumers = new WeakSet<Broker>();
 
 /** Reads a stream in order, a bounded page at a time, through a temporary consumer that it replaces when it must. */
 export class StreamCursor {
@@ -59,6 +66,7 @@ export class StreamCursor {
   private async pull(request: PullRequest, signal?: AbortSignal): Promise<StoredMessage[]> {
     if (this.consumer && Date.now() - this.consumer.usedAt > IDLE_MS / 2) this.close();
     const consumer = (this.consumer ??= await this.create());
+    if (!consumer) return this.get(request, signal);
     consumer.usedAt = Date.now();
     const page: StoredMessage[] = [];
     let lost = false;
@@ -88,8 +96,18 @@ export class StreamCursor {
     return page;
   }
 
-  private async create(): Promise<NonNullable<StreamCursor['consumer']>> {
-    const { name } = await this.broker.api<{ name: string }>(`CONSUMER.CREATE.${this.stream}`, {
+  private async get({ waitMs = 0 }: PullRequest, signal?: AbortSignal): Promise<StoredMessage[]> {
+    if (waitMs > 0) await pause(Math.min(waitMs, POLL_MS), signal);
+    const { page, more } = await pageByGets(this.broker, this.stream, this.after, this.options.subject);
+    this.after = page.at(-1)?.seq ?? this.after;
+    this.pending = more;
+    return page;
+  }
+
+  /** Undefined if the credentials allow no consumer. */
+  private async create(): Promise<StreamCursor['consumer']> {
+    if (withoutConsumers.has(this.broker)) return undefined;
+    const creating = this.broker.api<{ name: string }>(`CONSUMER.CREATE.${this.stream}`, {
       stream_name: this.stream,
       config: {
         ...(this.after > 0
@@ -103,6 +121,12 @@ export class StreamCursor {
         inactive_threshold: IDLE_MS * 1e6,
       },
     });
-    return { name, delivered: 0, usedAt: Date.now() };
+    try {
+      return { name: (await creating).name, delivered: 0, usedAt: Date.now() };
+    } catch (error) {
+      if (!isNotPermitted(error)) throw error;
+      withoutConsumers.add(this.broker);
+      return undefined;
+    }
   }
 }

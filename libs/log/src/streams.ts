@@ -6,6 +6,7 @@ import { namesOf } from './names.js';
 export interface StreamInfo {
   config: { name: string; description?: string; num_replicas: number; max_bytes: number };
   state: { messages: number; bytes: number; last_seq: number; consumer_count: number };
+  cluster?: { leader?: string; replicas?: { name: string; current: boolean; offline?: boolean }[] };
 }
 
 /** Limits refuse new writes and never drop old ones, and nothing expires by age: a task is never cut. */

@@ -1,8 +1,10 @@
 import type { Broker } from './broker.js';
 import { Code, hasCode, isConflict } from './errors.js';
 import { pull, type Delivered } from './pull.js';
+import { isNotPermitted } from './refusals.js';
 import { EXPECTED } from './stored-message.js';
 import type { Entry } from './entry.js';
+import type { StreamInfo } from './streams.js';
 import type { Draft, TaskLog } from './task-log.js';
 
 const FIRST_COMMIT = 'Tidemark-First-Commit';
@@ -69,9 +71,28 @@ export class WorkQueue {
       });
   }
 
-  /** Creates the consumer that all the agent's workers share, or changes its lease. */
-  async open(leaseMs: number): Promise<void> {
-    if ((await this.info())?.config.ack_wait === leaseMs * 1e6) return;
+  /**
+   * Creates the consumer that all the agent's workers share, or changes its lease. Gives the lease in force, which
+   * under a team's credentials is the provisioned one.
+   */
+  async open(leaseMs: number): Promise<number> {
+    const current = await this.lease();
+    try {
+      if (current !== leaseMs) await this.configure(leaseMs);
+      return leaseMs;
+    } catch (error) {
+      if (isNotPermitted(error) && current !== undefined) return current;
+      throw error;
+    }
+  }
+
+  /** In milliseconds. Undefined until the queue has been opened. */
+  async lease(): Promise<number | undefined> {
+    const info = await this.info();
+    return info && info.config.ack_wait / 1e6;
+  }
+
+  private async configure(leaseMs: number): Promise<void> {
     const { workStream, workConsumer } = this.log.names;
     await this.log.broker.api(`CONSUMER.DURABLE.CREATE.${this.consumer}`, {
       stream_name: workStream,
@@ -105,7 +126,9 @@ export class WorkQueue {
   /** `waiting` turns have never been given to a worker. `held` ones are running, or have a deadline pending. */
   async backlog(): Promise<{ waiting: number; held: number }> {
     const info = await this.info();
-    return { waiting: info?.num_pending ?? 0, held: info?.num_ack_pending ?? 0 };
+    if (info) return { waiting: info.num_pending, held: info.num_ack_pending };
+    const { state } = await this.log.broker.api<StreamInfo>(`STREAM.INFO.${this.log.names.workStream}`);
+    return { waiting: state.messages, held: 0 };
   }
 
   async exists(): Promise<boolean> {
