@@ -1,0 +1,50 @@
+import { formatSize, type AgentReport, type Finding } from '#teams';
+import { safeLine, tableOf } from '../client/terminal-text.js';
+
+export function statusText(agents: AgentReport[], findings: Finding[]): string {
+  const workers = agents.flatMap(({ id, workers = [] }) =>
+    workers.map(({ id: worker, version, running, concurrency, draining }) => [
+      safeLine(worker, 60),
+      id,
+      safeLine(version, 24),
+      `${running} of ${concurrency}${draining ? ', draining' : ''}`,
+    ]),
+  );
+  const lines = (wanted: Finding['level'], label: string) =>
+    findings
+      .filter(({ level }) => level === wanted)
+      .map(({ agent, message }) => `${label}: ${agent ? `${agent}: ` : ''}${safeLine(message)}`);
+  const problems = lines('problem', 'Problem');
+  return [
+    table(['AGENT', 'TEAM', 'VERSION', 'WORKERS', 'RUNNING', 'WAITING', 'LAG', 'LOG'], agents.map(rowOf)),
+    table(['WORKER', 'AGENT', 'VERSION', 'RUNNING'], workers),
+    [...lines('note', 'Note'), ...(problems.length > 0 ? problems : ['No problems.'])].join('\n'),
+  ]
+    .filter(Boolean)
+    .join('\n');
+}
+
+const table = (header: string[], rows: string[][]) => (rows.length > 0 ? tableOf([header, ...rows]) : '');
+
+function rowOf({
+  id,
+  team,
+  retiredAt,
+  version,
+  workers,
+  backlog,
+  streams,
+  projection,
+}: AgentReport): string[] {
+  const log = streams?.log;
+  return [
+    retiredAt ? `${id} (retired)` : id,
+    team,
+    version,
+    workers?.length,
+    workers?.reduce((sum, { running }) => sum + running, 0),
+    backlog && backlog.waiting + (workers?.length ? 0 : backlog.held),
+    projection?.lag,
+    log && `${formatSize(log.bytes)}${log.limit ? ` of ${formatSize(log.limit)}` : ''}`,
+  ].map((cell) => safeLine(`${cell ?? '-'}`, 80));
+}

@@ -1,0 +1,18 @@
+import { Broker } from '#log';
+import { createLogger } from '#platform';
+import type { ConnectionSettings } from './settings.js';
+
+/** A command does not wait for a server that is down, and keeps stdout for its result. */
+export async function withBroker<Result>(
+  settings: ConnectionSettings & { replicas?: number },
+  work: (broker: Broker) => Promise<Result>,
+): Promise<Result> {
+  const logger = createLogger('cli', 'silent');
+  const nats = { ...settings, replicas: settings.replicas ?? 1 };
+  const broker = await Broker.connect(nats, 'tidemark cli', logger, { wait: false });
+  try {
+    return await work(broker);
+  } finally {
+    await broker.close();
+  }
+}

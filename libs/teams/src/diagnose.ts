@@ -1,0 +1,88 @@
+import { fullest, type AgentState } from './agent-state.js';
+import { formatSize } from './sizes.js';
+
+export interface AgentReport extends Partial<AgentState> {
+  id: string;
+  team?: string;
+  retiredAt?: string;
+  /** Of the card that edges serve. Absent until a worker has registered one. */
+  version?: string;
+  /** Why its streams could not be read. */
+  error?: string;
+  /** Absent while Postgres is unavailable. */
+  projection?: { lag: number; stalled: boolean; faults: number };
+}
+
+/** A problem needs someone to act. A note is only worth knowing. */
+export interface Finding {
+  level: 'problem' | 'note';
+  agent?: string;
+  message: string;
+}
+
+const NEARLY_FULL = 0.9;
+
+const counted = (count: number, noun: string) => `${count} ${noun}${count === 1 ? '' : 's'}`;
+
+export function diagnose(report: AgentReport): Finding[] {
+  const findings = [...ofWorkers(report), ...ofStorage(report), ...ofProjection(report)];
+  return findings.map(([level, message]) => ({ level, agent: report.id, message }));
+}
+
+type Findings = Generator<[Finding['level'], string]>;
+
+function* ofWorkers({ workers, backlog, version, retiredAt }: AgentReport): Findings {
+  if (!workers || !backlog) return;
+  const active = workers.filter(({ draining }) => !draining);
+  const turns = backlog.waiting + (workers.length === 0 ? backlog.held : 0);
+  if (active.length === 0) {
+    if (turns > 0) yield ['problem', `No worker is up, with ${counted(turns, 'turn')} waiting. Start one.`];
+    else if (retiredAt) return;
+    else if (version === undefined)
+      yield ['note', 'No worker has registered it yet, so edges do not serve it.'];
+    else yield ['note', 'No worker is up. New tasks will wait for one.'];
+    return;
+  }
+  if (turns > 0 && active.every(({ running, concurrency }) => running >= concurrency))
+    yield [
+      'note',
+      `Every worker is busy, with ${counted(turns, 'turn')} waiting. Add workers or raise --concurrency.`,
+    ];
+  if (retiredAt && turns + backlog.held === 0)
+    yield ['note', 'It is retired and idle, so its workers can stop.'];
+  const versions = [...new Set(active.map((worker) => worker.version))];
+  if (versions.length > 1) yield ['note', `Versions ${versions.sort().join(' and ')} run side by side.`];
+  if (version !== undefined && !versions.includes(version))
+    yield [
+      'note',
+      `Edges serve the card of ${version}, which no worker runs. Restart a worker to publish its own.`,
+    ];
+}
+
+function* ofStorage({ id, error, streams }: AgentReport): Findings {
+  if (error) yield ['problem', `Its streams cannot be read. ${error}`];
+  if (!streams) return;
+  const { name, bytes, limit, used } = fullest(streams);
+  if (limit && used >= NEARLY_FULL) {
+    yield [
+      'problem',
+      `${name} holds ${formatSize(bytes)} of ${formatSize(limit)}, and refuses writes when full. Raise it: tidemark provision ${id} --quota SIZE`,
+    ];
+  }
+  const offline = new Set(Object.values(streams).flatMap((stream) => stream.offline));
+  if (offline.size > 0) yield ['problem', `Its copies on ${[...offline].sort().join(', ')} are offline.`];
+}
+
+function* ofProjection({ projection }: AgentReport): Findings {
+  if (projection?.stalled) {
+    yield [
+      'problem',
+      `The snapshots are ${counted(projection.lag, 'commit')} behind and not moving, so ListTasks is out of date. Is a projector up?`,
+    ];
+  }
+  if (projection?.faults)
+    yield [
+      'problem',
+      `${counted(projection.faults, 'task')} could not be projected. The projector's log names the cause.`,
+    ];
+}
