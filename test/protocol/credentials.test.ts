@@ -48,7 +48,7 @@ describe.concurrent('API keys', () => {
     [[{ ...alice, sha256: 'tmk_secret' }], /\[0\]\.sha256: must be the key's SHA-256 digest/],
     [[{ ...alice, agent: ['a'] }], /unknown field agent/],
     [[{ ...alice, subject: 'anonymous' }], /reserved/],
-    [[{ ...alice, roles: ['Auditor'] }], /lower case/],
+    [[{ ...alice, roles: ['Auditor'] }], /exactly as auditor/],
     [[alice, { ...alice, subject: 'bob' }], /\[1\]\.sha256: repeats entry \[0\]/],
     ['[\n{"subject": "a",\n}]', /not valid JSON at line 3/],
     ['[tmk_secret]', /not valid JSON/],

@@ -11,8 +11,14 @@ export const digestOf = (key: string): string => hash('sha256', key);
 /** The prefix lets secret scanners, and people, tell what it is. */
 export const newKey = (): string => `tmk_${randomBytes(32).toString('base64url')}`;
 
-const isMistypedRole = (role: string) =>
-  ROLES.some((known) => role !== known && role.toLowerCase() === known);
+/** Other roles are allowed, so `Auditor` would be taken for one of them and silently grant nothing. */
+function isMistypedRole(role: string): boolean {
+  const plain = role
+    .normalize('NFKC')
+    .toLowerCase()
+    .replace(/s?\W*$/, '');
+  return ROLES.some((known) => known === plain && known !== role);
+}
 
 /** Strict, because a mistyped `agents` would otherwise grant every agent. */
 export const keyEntrySchema = z.strictObject(
@@ -29,7 +35,14 @@ export const keyEntrySchema = z.strictObject(
       .toLowerCase()
       .regex(/^[0-9a-f]{64}$/, "must be the key's SHA-256 digest as 64 hex digits, not the key itself")
       .refine((digest) => digest !== digestOf(''), 'is the digest of an empty key'),
-    roles: z.array(setting.text.refine((role) => !isMistypedRole(role), 'must be in lower case')).nullish(),
+    roles: z
+      .array(
+        setting.text.refine(
+          (role) => !isMistypedRole(role),
+          `must be written exactly as ${ROLES.join(' or ')}`,
+        ),
+      )
+      .nullish(),
     agents: z
       .array(
         setting.text.refine(
