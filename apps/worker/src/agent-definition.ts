@@ -3,7 +3,7 @@ import type { AgentExecutor, RunAgent } from '#agent';
 import { ownCardSchema, type OwnCard } from '#log';
 import type { Logger } from '#platform';
 import { isObject, parse } from '#protocol';
-import { runFunction, type Runner } from '#run';
+import { RUN_DEFAULTS, runFunction, type Runner } from '#run';
 import { setting, UsageError } from '#settings';
 
 const positive = setting.duration.refine((ms) => ms > 0, 'must be more than zero');
@@ -23,13 +23,13 @@ const definitionSchema = z
     upstream: setting.httpUrl.optional(),
     upstreamHeaders: z.record(z.string(), z.string()).optional(),
     onCrash: z.enum(['retry', 'fail']).optional(),
-    maxAttempts: setting.count(1).default(3),
-    turnDeadline: positive.prefault('1h'),
+    maxAttempts: setting.count(1).default(RUN_DEFAULTS.maxAttempts),
+    turnDeadline: positive.prefault(RUN_DEFAULTS.turnDeadline),
     waitDeadline: positive.optional(),
     cancelWhenUnwatched: positive.optional(),
     concurrency: setting.count(1).default(100),
     dedupe: z.enum(['message-id', 'header-only']).default('message-id'),
-    replies: z.enum(['task', 'task-or-message']).default('task'),
+    replies: z.enum(['task', 'task-or-message']).default(RUN_DEFAULTS.replies),
   })
   .refine(
     ({ run, executor, upstream }) => [run, executor, upstream].filter(Boolean).length === 1,
@@ -60,7 +60,7 @@ export async function hostedAgent(written: unknown, source: string, logger: Logg
     runner = connected.runner;
     card ??= connected.card;
   }
-  const onCrash = options.onCrash ?? (executor ? 'fail' : 'retry');
+  const onCrash = options.onCrash ?? (executor ? 'fail' : RUN_DEFAULTS.onCrash);
   return { ...options, card: card as OwnCard, onCrash, runner, reportsWorking: !run };
 }
 

@@ -1,15 +1,13 @@
 import { draftCommit, type Assignment } from '#log';
 import { metrics, pause } from '#platform';
-import { isInterrupted, State, type TaskState } from '#protocol';
-import { TaskRecord, type TurnInput } from '#run';
-import { decideClaim, endedBy, evolveHead, hasOpenTurn, type TaskEvent, type TaskHead } from '#task';
+import { isInterrupted, State } from '#protocol';
+import { claimEvents, TaskRecord, type TurnInput } from '#run';
+import { endedBy, evolveHead, hasOpenTurn, type TaskEvent, type TaskHead } from '#task';
 import type { AgentContext } from './agent-context.js';
 import { appendPatiently } from './patient-append.js';
 
 /** Either a turn to run, or the head that shows why there is none. `elsewhere`: a live worker has it. */
 export type Claim = { input: TurnInput } | { head: TaskHead | undefined } | 'elsewhere';
-
-export const TURN_DEADLINE_TEXT = 'The agent did not finish before its deadline.';
 
 /** Load, decide, append; and decide again after a conflict. */
 export async function claimTurn(context: AgentContext, assignment: Assignment): Promise<Claim> {
@@ -30,7 +28,7 @@ export async function claimTurn(context: AgentContext, assignment: Assignment): 
       continue;
     }
     const input = hasOpenTurn(head) ? record.latestTurn() : undefined;
-    const events = input ? claimEvents(context, input) : waitEvents(context, head);
+    const events = input ? claimEvents(input, actor.id, agent, Date.now()) : waitEvents(context, head);
     if (events.length === 0) return { head };
     const logged = await appendPatiently(log, draftCommit(taskId, head, actor, events), closing);
     if (!logged) continue;
@@ -46,23 +44,6 @@ export async function claimTurn(context: AgentContext, assignment: Assignment): 
     const next = evolveHead(head, logged);
     return input && next.run?.worker ? { input: { ...input, head: next } } : { head: next };
   }
-}
-
-function claimEvents({ agent, actor }: AgentContext, { head, takeover }: TurnInput): TaskEvent[] {
-  if (head.run && Date.now() >= Date.parse(head.run.startedAt) + agent.turnDeadline) {
-    return [endedBy(head, State.failed, 'turn-deadline', TURN_DEADLINE_TEXT)];
-  }
-  const claim = decideClaim(head, actor.id, agent);
-  if (claim.type !== 'claimed') return [claim];
-  const mayReply = agent.replies === 'task-or-message' && head.generation === 1;
-  const state: TaskState = head.status.state;
-  const starts =
-    state === State.authRequired || (state === State.submitted && !agent.reportsWorking && !mayReply);
-  return [
-    claim,
-    ...takeover.withdrawals,
-    ...(starts ? [{ type: 'status', state: State.working } as const] : []),
-  ];
 }
 
 function waitEvents(context: AgentContext, head: TaskHead): TaskEvent[] {

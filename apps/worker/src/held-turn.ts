@@ -1,10 +1,10 @@
 import type { Assignment } from '#log';
 import { inSpan, MAX_TIMER_MS, metrics } from '#platform';
 import { State, stateName, type TaskState } from '#protocol';
-import { Run, type TurnInput } from '#run';
+import { Run, TURN_DEADLINE_TEXT, type TurnInput } from '#run';
 import { hasOpenTurn, type TaskHead } from '#task';
 import type { AgentContext } from './agent-context.js';
-import { claimTurn, TURN_DEADLINE_TEXT, waitLeft } from './claim-turn.js';
+import { claimTurn, waitLeft } from './claim-turn.js';
 import { RelatedInLog } from './related-tasks.js';
 import { TurnWriter } from './turn-writer.js';
 import { cancelWhenUnwatched } from './unwatched.js';

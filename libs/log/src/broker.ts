@@ -8,6 +8,9 @@ const REQUEST_TIMEOUT_MS = 3000;
 /** Below this, several writers can win one conditional append on a replicated stream. */
 const OLDEST_FOR_REPLICAS = '2.10.23';
 
+/** A team's worker may create no consumer. It finds that out by trying, and then does without. */
+const MAY_BE_REFUSED = /^\$JS\.API\.CONSUMER\.(DURABLE\.)?CREATE\./;
+
 export type Headers = Record<string, string>;
 
 /** One connection to NATS, which reconnects for ever. Requests fail at once while it is down. */
@@ -117,7 +120,7 @@ export class Broker {
       } else if (type === Events.Reconnect) {
         this.logger.info('NATS reconnected');
         this.changed(true);
-      } else if (type === Events.Error) {
+      } else if (type === Events.Error && !MAY_BE_REFUSED.test(permissionContext?.subject ?? '')) {
         this.logger.error({ cause: data, ...permissionContext }, 'NATS refused a request');
       }
     }

@@ -11,6 +11,8 @@ export const Header = {
   n: 'Tidemark-Commit',
   /** The stream sequence of the task's previous commit. */
   after: 'Tidemark-After',
+  /** The commit's `generation`. */
+  generation: 'Tidemark-Generation',
   /** Present while the task needs a worker: the number of that turn. */
   openTurn: 'Tidemark-Open-Turn',
 } as const;
@@ -46,6 +48,10 @@ export class Entry {
     return this.header(Header.after);
   }
 
+  get generation(): number {
+    return this.header(Header.generation);
+  }
+
   /** 0 when the task needs no worker. */
   get openTurn(): number {
     return this.header(Header.openTurn);
@@ -58,6 +64,10 @@ export class Entry {
   /** The message's own size, which is small for a commit that is stored out of line. */
   get storedBytes(): number {
     return this.message.data.length;
+  }
+
+  get outOfLine(): boolean {
+    return POINTER_START.equals(this.message.data.subarray(0, POINTER_START.length));
   }
 
   /** The exact bytes that the commit's hash covers. */
@@ -84,9 +94,8 @@ export class Entry {
   }
 
   private pointer(): Pointer | undefined {
-    const { data } = this.message;
-    if (!POINTER_START.equals(data.subarray(0, POINTER_START.length))) return undefined;
-    const { blob, pieces } = this.parse(data);
+    if (!this.outOfLine) return undefined;
+    const { blob, pieces } = this.parse(this.message.data);
     if (typeof blob === 'string' && /^[0-9a-f]{64}$/.test(blob) && typeof pieces === 'number')
       return { blob, pieces };
     throw this.unreadable('points to no content');

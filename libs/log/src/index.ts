@@ -12,7 +12,7 @@ export * from './signals.js';
 export type { StreamCursor } from './stream-cursor.js';
 export { ensureAgentStreams, type StreamInfo } from './streams.js';
 export { TaskIndex } from './task-index.js';
-export { TaskLog, type Draft } from './task-log.js';
+export { TaskLog, type Draft, type Place } from './task-log.js';
 export * from './transport.js';
 export { untilReady } from './until-ready.js';
 export { WorkQueue, type Assignment } from './work-queue.js';

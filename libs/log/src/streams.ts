@@ -20,7 +20,7 @@ export function streamConfigsOf(agent: string, replicas: number) {
       // The id lets a projector notice that a stream was deleted and made again. Its creation time is not stable.
       description: `Tidemark log ${randomUUID()}`,
       subjects: [`${names.log}.*`],
-      republish: { src: `${names.log}.*`, dest: `${names.live}.*` },
+      republish: { src: `${names.log}.>`, dest: `${names.live}.>` },
       allow_rollup_hdrs: true,
     },
     work: { ...durable, name: names.workStream, subjects: [`${names.work}.>`], retention: 'workqueue' },

@@ -22,6 +22,9 @@ export interface Draft {
   pointer?: Pointer;
 }
 
+/** Where to go on reading a task. */
+export type Place = Pick<Position, 'n' | 'seq'>;
+
 const MAX_INLINE_BYTES = 512 * 1024;
 /** A few gets cost less than making a consumer. */
 const SHORT_TAIL = { commits: 12, bytes: 1024 * 1024 };
@@ -42,7 +45,11 @@ export class TaskLog {
   /** Gives the stored commit, or undefined if another writer got there first. */
   async append(draft: Draft): Promise<Logged | undefined> {
     const { commit, data, hash, after } = draft;
-    const headers: Headers = { [EXPECTED]: `${after?.seq ?? 0}`, [Header.n]: `${commit.n}` };
+    const headers: Headers = {
+      [EXPECTED]: `${after?.seq ?? 0}`,
+      [Header.n]: `${commit.n}`,
+      [Header.generation]: `${commit.generation}`,
+    };
     if (after) headers[Header.after] = `${after.seq}`;
     if (draft.openTurn) headers[Header.openTurn] = `${draft.openTurn}`;
     if (isRollup(commit)) headers['Nats-Rollup'] = 'sub';
@@ -96,11 +103,11 @@ export class TaskLog {
   }
 
   /** The task's commits after `after`, up to its head at least. Memory stays bounded however slowly they are taken. */
-  async *read(taskId: string, after?: Position, head?: Entry): AsyncGenerator<Logged> {
+  async *read(taskId: string, after?: Place, head?: Entry): AsyncGenerator<Logged> {
     for await (const entry of this.entries(taskId, after, head)) yield entry.load();
   }
 
-  async *entries(taskId: string, after?: Position, knownHead?: Entry): AsyncGenerator<Entry> {
+  async *entries(taskId: string, after?: Place, knownHead?: Entry): AsyncGenerator<Entry> {
     const head = knownHead ?? (await this.head(taskId));
     const afterSeq = after?.seq ?? 0;
     if (!head || head.seq <= afterSeq) return;
@@ -132,6 +139,20 @@ export class TaskLog {
       entry = this.entryOf(message);
     }
     return afterSeq > 0 || tail[0]?.n === 1 ? tail : undefined;
+  }
+
+  /** The last commit that holds nothing later than `generation`. It reads headers only. */
+  async seek(taskId: string, generation: number): Promise<Place | undefined> {
+    let place: Place | undefined;
+    const subject = `${this.names.log}.${taskId}`;
+    for await (const page of this.cursor({ after: 0, subject, headersOnly: true }).toEnd()) {
+      for (const message of page) {
+        const entry = this.entryOf(message);
+        if (entry.generation > generation) return place;
+        place = { n: entry.n, seq: entry.seq };
+      }
+    }
+    return place;
   }
 
   /** Commits as they are stored, at most once each. The result unsubscribes. */

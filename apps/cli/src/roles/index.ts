@@ -2,15 +2,27 @@ import type { Command } from 'commander';
 import type { z } from 'zod';
 import type { Role } from '#platform';
 import { addFlags, readSettings, type RoleSettings } from '#settings';
+import { edgeSettings } from '#settings/edge';
+import { notifierSettings } from '#settings/notifier';
+import { projectorSettings } from '#settings/projector';
 import { workerSettings } from '#settings/worker';
 
 export function addRoleCommands(program: Command): void {
+  addRole(program, 'edge', 'Speak A2A to clients', edgeSettings, async (settings) =>
+    (await import('#apps/edge')).startEdge(settings),
+  );
   addRole(
     program,
     'worker',
     "Run agents' turns, and append their output to the log",
     workerSettings,
     async (settings) => (await import('#apps/worker')).startWorker(settings),
+  );
+  addRole(program, 'projector', 'Keep the snapshots in Postgres', projectorSettings, async (settings) =>
+    (await import('#apps/projector')).startProjector(settings),
+  );
+  addRole(program, 'notifier', 'Deliver push notifications', notifierSettings, async (settings) =>
+    (await import('#apps/notifier')).startNotifier(settings),
   );
 }
 

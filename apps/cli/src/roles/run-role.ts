@@ -8,7 +8,7 @@ export async function runRole(
   start: () => Promise<Role>,
 ): Promise<void> {
   const logger = createLogger(name, settings.logLevel);
-  let role: Role | undefined;
+  let role: Role | undefined = undefined;
   let stopping = false;
   const stopAsked = new Promise<void>((resolve) => {
     for (const signal of ['SIGTERM', 'SIGINT']) {
