@@ -2,7 +2,7 @@ const PRODUCT = '^(apps|libs|examples)/';
 const TEST = '\\.test\\.tsx?$';
 const ROLES = 'edge|worker|projector|notifier';
 /** Libs that agent authors and browsers load. */
-const PORTABLE = 'protocol|task|agent|client';
+const PORTABLE = 'protocol|task|agent|run|client|history';
 
 const packages = (...names) => `(^|/)node_modules/(${names.join('|')})/`;
 const SERVER_PACKAGES = packages(
@@ -47,7 +47,7 @@ const rules = [
   },
   {
     name: 'browser-code-imports-nothing-from-node',
-    from: { path: '^(libs/(protocol|client)|apps/console)/src/', pathNot: TEST },
+    from: { path: '^(libs/(protocol|client|history)|apps/console)/src/', pathNot: TEST },
     to: { dependencyTypes: ['core'] },
   },
   {

@@ -15,6 +15,7 @@ ENV NODE_ENV=production
 COPY --from=build /opt/tidemark/package.json /opt/tidemark/package.json
 COPY --from=build /opt/tidemark/node_modules /opt/tidemark/node_modules
 COPY --from=build /opt/tidemark/dist /opt/tidemark/dist
+COPY starter /opt/tidemark/starter
 # Node looks in /node_modules last, so an agent in any folder can import tidemark/agent.
 RUN mkdir /node_modules \
   && ln -s /opt/tidemark /node_modules/tidemark \

@@ -49,7 +49,7 @@ step('server', COMPILED, () => {
 });
 
 if (existsSync('apps/console/vite.config.ts')) {
-  step('console', ['apps/console', 'libs/client', 'libs/protocol'], () => {
+  step('console', ['apps/console', 'libs/client', 'libs/history', 'libs/protocol'], () => {
     const vite = ['node_modules/vite/bin/vite.js', 'build', '--logLevel', 'warn'];
     run(process.execPath, [...vite, 'apps/console']);
   });

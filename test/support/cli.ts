@@ -19,6 +19,8 @@ export interface CliOptions {
   executable?: string;
   /** Gives it a process group of its own, to signal as a terminal does. */
   detached?: boolean;
+  /** Another account, which only root can choose. */
+  user?: { uid: number; gid: number };
 }
 
 /** The built `tidemark` executable, running, with its output captured. */
@@ -35,12 +37,13 @@ export class CliProcess {
   }
 
   static async start(args: string[], options: CliOptions = {}): Promise<CliProcess> {
-    const { executable = CLI, cwd = REPOSITORY, env, input, detached } = options;
+    const { executable = CLI, cwd = REPOSITORY, env, input, detached, user } = options;
     if (!existsSync(executable)) throw new Error(`${executable} is missing: run "npm run build" first`);
     const pidFile = join(scratchDir('cli'), 'cli.pid');
     const started = await RecordedProcess.spawn(process.execPath, [executable, ...args], pidFile, {
       cwd,
       detached,
+      ...user,
       // Node 22 and later keep compiled code here between starts.
       env: { ...plainEnvironment(), NODE_COMPILE_CACHE: join(CACHE, 'compiled'), ...env },
       stdio: [input === undefined ? 'ignore' : 'pipe', 'pipe', 'pipe'],

@@ -2,6 +2,7 @@
 export * from './a2a.js';
 export { CLI, CliProcess, runCli } from './cli.js';
 export { plainEnvironment, run } from './command.js';
+export * from './dev.js';
 export { startNatsCluster, type NatsCluster } from './nats-cluster.js';
 export { ensureNewerNats, isSoundAsCluster, natsVersion } from './newer-nats.js';
 export { ensureChromium, ensureNginx } from './programs.js';

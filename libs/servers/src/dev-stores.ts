@@ -15,13 +15,15 @@ const storesFile = (dataDir: string) => join(dataDir, 'stores.json');
 
 /** Makes this process the only `tidemark dev` on a data directory, until it exits. */
 export function claimDevDirectory(dataDir: string): { announce(stores: DevStores): void } {
-  mkdirSync(dataDir, { recursive: true, mode: 0o700 });
+  const isNew = mkdirSync(dataDir, { recursive: true, mode: 0o700 }) !== undefined;
   const holder = livePid(lockFile(dataDir));
   if (holder !== undefined) {
     throw new UsageError(
       `tidemark dev is already running on ${dataDir} (process ${holder}). Stop it, or give this one another --data-dir.`,
     );
   }
+  // The folder holds passwords and tasks, and may be inside a repository that has no rule for it.
+  if (isNew) writeFileSync(join(dataDir, '.gitignore'), '*\n');
   const release = () => {
     for (const file of [storesFile(dataDir), lockFile(dataDir)]) rmSync(file, { force: true });
   };

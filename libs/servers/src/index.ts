@@ -1,6 +1,7 @@
 export { claimDevDirectory, DEV_DATA_DIR, runningDevStores, type DevStores } from './dev-stores.js';
 export { ensureNatsServer, startNats, type NatsOptions } from './nats.js';
-export { endRecorded } from './pid-file.js';
+export { endRecorded, livePid } from './pid-file.js';
+export { birthOf } from './process-table.js';
 export { isPortFree, LOOPBACK, reservePort } from './ports.js';
 export { ensurePostgres } from './postgres-programs.js';
 export { startPostgres, type PostgresOptions } from './postgres.js';
