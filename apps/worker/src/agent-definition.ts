@@ -5,6 +5,7 @@ import type { Logger } from '#platform';
 import { isObject, parse } from '#protocol';
 import { RUN_DEFAULTS, runFunction, type Runner } from '#run';
 import { setting, UsageError } from '#settings';
+import type { ConnectedUpstream } from './upstream/index.js';
 
 const positive = setting.duration.refine((ms) => ms > 0, 'must be more than zero');
 
@@ -46,6 +47,7 @@ export interface HostedAgent extends Omit<Definition, 'run' | 'executor' | 'upst
   runner: Runner;
   /** Executors and upstream servers report WORKING themselves. */
   reportsWorking: boolean;
+  upstream?: ConnectedUpstream;
 }
 
 /** `source` names the definition in errors. */
@@ -54,14 +56,15 @@ export async function hostedAgent(written: unknown, source: string, logger: Logg
   let { card } = options;
   let runner = runFunction(written as RunAgent);
   if (executor) runner = (await import('./executor.js')).runExecutor(executor);
+  let connected: ConnectedUpstream | undefined;
   if (upstream) {
     const { connectUpstream } = await import('./upstream/index.js');
-    const connected = await connectUpstream({ url: upstream, headers: upstreamHeaders }, logger);
+    connected = await connectUpstream({ url: upstream, headers: upstreamHeaders }, logger);
     runner = connected.runner;
     card ??= connected.card;
   }
   const onCrash = options.onCrash ?? (executor ? 'fail' : RUN_DEFAULTS.onCrash);
-  return { ...options, card: card as OwnCard, onCrash, runner, reportsWorking: !run };
+  return { ...options, card: card as OwnCard, onCrash, runner, reportsWorking: !run, upstream: connected };
 }
 
 function checked(written: unknown, source: string, logger: Logger): Definition {

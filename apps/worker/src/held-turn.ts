@@ -27,6 +27,7 @@ export class HeldTurn {
     const claim = await claimTurn(this.context, this.assignment);
     // The holder's heartbeats and its acknowledgement apply to this delivery too.
     if (claim === 'elsewhere') return;
+    if ('head' in claim && claim.head) await this.abandonIfEnded(claim.head);
     this.settle('input' in claim ? await this.runTurn(claim.input) : claim.head);
   }
 
@@ -89,6 +90,14 @@ export class HeldTurn {
       },
       'consumer',
     );
+  }
+
+  /** The task ended with no run to tell the upstream: it was waiting for an answer, or its worker was gone. */
+  private async abandonIfEnded(head: TaskHead): Promise<void> {
+    const { agent, log } = this.context;
+    const { state } = head.status;
+    if (!agent.upstream || (state !== State.canceled && state !== State.failed)) return;
+    await agent.upstream.abandon(head.id, await new RelatedInLog(log).memoryOf(head, head.id));
   }
 
   private startTimers(run: Run): () => void {

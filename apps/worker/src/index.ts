@@ -28,7 +28,11 @@ export async function startWorker(
   });
   return {
     stop,
-    problems: async () => ((await broker.answers(1000)) ? [] : ['NATS does not answer']),
+    async problems() {
+      const nats = broker.answers(1000).then((answers) => (answers ? undefined : 'NATS does not answer'));
+      const upstreams = agents.flatMap(({ upstream }) => upstream?.problem() ?? []);
+      return (await Promise.all([nats, ...upstreams])).filter((problem) => problem !== undefined);
+    },
     agents: agents.map(({ id }) => id),
   };
 }

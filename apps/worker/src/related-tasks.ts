@@ -1,7 +1,7 @@
 import { readTask, TaskIndex, type TaskLog } from '#log';
 import type { Task } from '#protocol';
 import type { RelatedTasks } from '#run';
-import { isTaskId, isVisible, viewOf, type TaskHead } from '#task';
+import { evolveHead, isTaskId, isVisible, viewOf, type TaskHead } from '#task';
 
 /** Reads from the log, since a worker has no database. Another owner's task is never found. */
 export class RelatedInLog implements RelatedTasks {
@@ -26,6 +26,18 @@ export class RelatedInLog implements RelatedTasks {
       if (task) tasks.push(task);
     }
     return tasks;
+  }
+
+  async memoryOf({ owner }: TaskHead, id: string): Promise<unknown> {
+    if (!isTaskId(id)) return undefined;
+    let head: TaskHead | undefined;
+    let memory: unknown;
+    for await (const logged of this.log.read(id)) {
+      head = evolveHead(head, logged);
+      if (head.owner !== owner) return undefined;
+      for (const event of logged.commit.events) if (event.type === 'remembered') memory = event.memory;
+    }
+    return memory;
   }
 
   private async read({ owner }: TaskHead, id: string): Promise<Task | undefined> {

@@ -15,6 +15,8 @@ export interface ClaimPolicy extends CrashPolicy {
   turnDeadline: number;
   replies: 'task' | 'task-or-message';
   reportsWorking: boolean;
+  /** Set for an upstream agent, whose work outlives a worker. A new attempt carries on, and takes nothing back. */
+  upstream?: object;
 }
 
 /** The one commit with which a worker takes an open turn, or ends a turn that must not run again. */
@@ -35,7 +37,7 @@ export function claimEvents(
     state === State.authRequired || (state === State.submitted && !agent.reportsWorking && !mayReply);
   return [
     claim,
-    ...takeover.withdrawals,
+    ...(agent.upstream ? [] : takeover.withdrawals),
     ...(starts ? [{ type: 'status', state: State.working } as const] : []),
   ];
 }

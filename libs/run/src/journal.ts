@@ -15,4 +15,6 @@ export interface Journal {
 export interface RelatedTasks {
   earlier(head: TaskHead, limit: number): Promise<Task[]>;
   byIds(head: TaskHead, ids: string[]): Promise<Task[]>;
+  /** What that task's runs last remembered. */
+  memoryOf?(head: TaskHead, id: string): Promise<unknown>;
 }
