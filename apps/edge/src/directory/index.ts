@@ -1,3 +1,4 @@
 import type { Type } from '@nestjs/common';
+import { DirectoryController } from './directory.controller.js';
 
-export const directoryControllers: Type[] = [];
+export const directoryControllers: Type[] = [DirectoryController];

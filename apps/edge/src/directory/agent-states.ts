@@ -1,0 +1,40 @@
+import { LRUCache } from 'lru-cache';
+import type { Broker } from '#log';
+import { metrics } from '#platform';
+import { fullest, readAgentState, type AgentState } from '#teams';
+
+const FRESH_MS = 500;
+
+/** Each agent's state, read at most twice a second however many callers ask. */
+export class AgentStates {
+  private readonly recent: LRUCache<string, { state: AgentState | undefined }>;
+
+  constructor(broker: Broker) {
+    this.recent = new LRUCache({
+      ttl: FRESH_MS,
+      ttlAutopurge: true,
+      fetchMethod: async (agent) => ({ state: await readAgentState(broker, agent).catch(() => undefined) }),
+    });
+  }
+
+  /** Undefined while the broker cannot say. */
+  async of(agent: string): Promise<AgentState | undefined> {
+    return (await this.recent.fetch(agent))?.state;
+  }
+
+  /** On edges, because an autoscaler needs the backlog most when there is no worker to report it. */
+  async measure(agent: string): Promise<void> {
+    const { backlog, waitingTurns, workers, logBytes, quotaUsed } = metrics;
+    const state = await this.of(agent);
+    // An unknown backlog must be absent. A stale one, or zero, would have an autoscaler act on it.
+    if (!state)
+      return [backlog, waitingTurns, workers, logBytes, quotaUsed].forEach((gauge) =>
+        gauge.remove({ agent }),
+      );
+    backlog.set({ agent }, state.backlog.waiting + state.backlog.held);
+    waitingTurns.set({ agent }, state.backlog.waiting);
+    workers.set({ agent }, state.workers.filter(({ draining }) => !draining).length);
+    logBytes.set({ agent }, state.streams.log.bytes);
+    quotaUsed.set({ agent }, fullest(state.streams).used);
+  }
+}

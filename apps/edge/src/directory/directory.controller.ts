@@ -1,0 +1,59 @@
+import { Controller, Get, Header, Inject, Query, Req, type OnModuleDestroy } from '@nestjs/common';
+import type { Request } from 'express';
+import { Broker, Registry } from '#log';
+import { onScrape } from '#platform';
+import type { AgentCard } from '#protocol';
+import type { AgentState } from '#teams';
+import { cardOf } from '../agent-card.js';
+import { baseUrlOf } from '../http/cards.controller.js';
+import { SETTINGS, type EdgeSettings } from '../settings.js';
+import { AgentStates } from './agent-states.js';
+
+interface Listing {
+  id: string;
+  url: string;
+  card: AgentCard;
+  retiredAt?: string;
+  /** These two are absent while the broker cannot say. */
+  workers?: Omit<AgentState['workers'][number], 'id'>[];
+  backlog?: AgentState['backlog'];
+}
+
+@Controller()
+export class DirectoryController implements OnModuleDestroy {
+  private readonly states: AgentStates;
+  readonly onModuleDestroy: () => void;
+
+  constructor(
+    @Inject(Registry) private readonly registry: Registry,
+    @Inject(Broker) broker: Broker,
+    @Inject(SETTINGS) private readonly settings: EdgeSettings,
+  ) {
+    this.states = new AgentStates(broker);
+    this.onModuleDestroy = onScrape(async () => {
+      await Promise.all(registry.ids().map((agent) => this.states.measure(agent)));
+    });
+  }
+
+  @Get('agents')
+  @Header('Cache-Control', 'no-store')
+  async list(
+    @Req() request: Request,
+    @Query('includeRetired') all?: unknown,
+  ): Promise<{ agents: Listing[] }> {
+    const baseUrl = baseUrlOf(request, this.settings);
+    const listings = this.registry
+      .list()
+      .map((registration) => ({ registration, ...this.registry.policyOf(registration.id) }))
+      .filter(({ retiredAt }) => retiredAt === undefined || all === 'true')
+      .map(async ({ registration, retiredAt }): Promise<Listing> => {
+        const { id } = registration;
+        const state = await this.states.of(id);
+        // A worker's id holds its host's name, which is for operators.
+        const workers = state?.workers.map(({ id: _, ...worker }) => worker);
+        const card = cardOf(registration, baseUrl);
+        return { id, url: `${baseUrl}/agents/${id}`, card, retiredAt, workers, backlog: state?.backlog };
+      });
+    return { agents: await Promise.all(listings) };
+  }
+}
