@@ -7,12 +7,14 @@ import { COMMITS, type Commits } from './projector.controller.js';
 const LINGER_MS = 50;
 const CHECK_MS = 1000;
 const STANDBY_MS = 400;
+const QUIET_MS = 5000;
 
 /**
  * Keeps one agent's live projection up with its log. Projectors need no leader: each batch is conditional on the
  * progress that it was built on, and one that loses that race stands by for as long as another makes progress.
  */
 export class AgentFollower {
+  standingBy = false;
   private knownSeq = 0;
 
   constructor(
@@ -32,7 +34,8 @@ export class AgentFollower {
         await this.follow(await Projection.open(this.snapshots.projections, this.log, progress));
       } catch (error) {
         if (!(error instanceof OvertakenError)) throw error;
-        await this.standBy(progress.id);
+        this.standingBy = true;
+        await this.standBy(progress.id).finally(() => (this.standingBy = false));
       }
     });
   }
@@ -77,12 +80,18 @@ export class AgentFollower {
     }
   }
 
-  /** Returns once commits have waited through a whole pause with nobody projecting them. */
+  /**
+   * Returns once commits have waited through a whole pause with nobody projecting them, or once the log has been
+   * quiet for a while, since there is then no telling whether the other projector still runs.
+   */
   private async standBy(projectionId: number): Promise<void> {
-    for (let stuckAt: number | undefined; !this.stopping.aborted; await pause(STANDBY_MS, this.stopping)) {
+    let last = { seq: -1, behind: false, since: 0 };
+    for (; !this.stopping.aborted; await pause(STANDBY_MS, this.stopping)) {
       const { live, lastSeq, valid } = await this.look();
-      if (!valid || live?.id !== projectionId || live.seq === stuckAt) return;
-      stuckAt = live.seq < lastSeq ? live.seq : undefined;
+      if (!valid || live?.id !== projectionId) return;
+      const moved = live.seq !== last.seq;
+      if (!moved && (last.behind || Date.now() - last.since > QUIET_MS)) return;
+      last = { seq: live.seq, behind: live.seq < lastSeq, since: moved ? Date.now() : last.since };
     }
   }
 

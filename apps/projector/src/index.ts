@@ -3,6 +3,7 @@ import { createLogger, keepRunning, pause, type Role } from '#platform';
 import { Snapshots } from '#snapshots';
 import { AgentFollower } from './agent-follower.js';
 import { ProjectorController } from './projector.controller.js';
+import { keepRetention } from './retention-keeper.js';
 import type { ProjectorSettings } from './settings.js';
 
 const SWEEP_MS = 5000;
@@ -20,7 +21,12 @@ export async function startProjector(settings: ProjectorSettings): Promise<Role>
     const agents = new Map<string, Promise<unknown>>();
     registry.onRegistration(({ id }) => {
       if (agents.has(id)) return;
-      agents.set(id, new AgentFollower(new TaskLog(broker, id), snapshots, dispatch, stopping).run());
+      const log = new TaskLog(broker, id);
+      const follower = new AgentFollower(log, snapshots, dispatch, stopping);
+      agents.set(
+        id,
+        Promise.all([follower.run(), keepRetention(log, snapshots, registry, follower, stopping)]),
+      );
     });
     // Whatever is in flight is either stored whole or done again by the next projector.
     stopping.addEventListener('abort', () => void snapshots.close());

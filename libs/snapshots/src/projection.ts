@@ -4,7 +4,7 @@ import { metrics } from '#platform';
 import { isTerminal } from '#protocol';
 import { evolve, isRollup, isTaskId, TaskContent, type FoldedTask, type TaskHead } from '#task';
 import type { Progress, Projections } from './projections.js';
-import { faultOf, printable, refold } from './refold.js';
+import { faultOf, printable, refold, upTo } from './refold.js';
 import { pieceRowsOf, taskRowOf } from './rows.js';
 import type { Batch } from './write-batch.js';
 
@@ -93,7 +93,7 @@ export class Projection {
   }
 
   private async addRefolded(batch: Batch, taskId: string, lastSeq: number): Promise<void> {
-    const { task, fault } = await refold(this.log, taskId, lastSeq);
+    const { task, fault } = await refold(upTo(lastSeq, this.log.entries(taskId)));
     this.heads.delete(taskId);
     if (task) {
       this.addTask(batch, task, undefined);

@@ -1,5 +1,5 @@
-import { BrokerUnavailableError, UnreadableCommitError, type Entry, type TaskLog } from '#log';
-import { BrokenChainError, evolve, isRollup, TaskContent, type FoldedTask } from '#task';
+import { BrokerUnavailableError, UnreadableCommitError, type Entry } from '#log';
+import { BrokenChainError, evolve, isRollup, TaskContent, type FoldedTask, type Logged } from '#task';
 import type { Fault } from './projections.js';
 import { pieceRowsOf, taskRowOf } from './rows.js';
 
@@ -9,11 +9,13 @@ export interface Refolded {
   fault?: Fault;
 }
 
-/** Folds a task's commits, up to `lastSeq`, as far as they can be read and stored. Only an outage makes it throw. */
-export async function refold(log: TaskLog, taskId: string, lastSeq = Infinity): Promise<Refolded> {
+/** Folds one task's commits as far as they can be read and stored. Only an outage makes it throw. */
+export async function refold(
+  entries: AsyncIterable<Entry>,
+  onCommit?: (logged: Logged) => void,
+): Promise<Refolded> {
   let result: Refolded = {};
-  for await (const entry of log.entries(taskId)) {
-    if (entry.seq > lastSeq) break;
+  for await (const entry of entries) {
     try {
       const logged = await entry.load();
       if (result.fault && !isRollup(logged.commit)) continue;
@@ -21,6 +23,7 @@ export async function refold(log: TaskLog, taskId: string, lastSeq = Infinity): 
       const step = evolve(result.task && { head: result.task.head, content: new TaskContent() }, logged);
       taskRowOf(step.head);
       pieceRowsOf(step, undefined);
+      onCommit?.(logged);
       result = { task: evolve(result.task, logged) };
     } catch (error) {
       if (error instanceof BrokerUnavailableError) throw error;
@@ -28,6 +31,13 @@ export async function refold(log: TaskLog, taskId: string, lastSeq = Infinity): 
     }
   }
   return result;
+}
+
+export async function* upTo(lastSeq: number, entries: AsyncIterable<Entry>): AsyncGenerator<Entry> {
+  for await (const entry of entries) {
+    if (entry.seq > lastSeq) return;
+    yield entry;
+  }
 }
 
 export function faultOf({ taskId, seq }: Pick<Entry, 'taskId' | 'seq'>, error: unknown): Fault {

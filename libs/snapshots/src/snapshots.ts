@@ -2,6 +2,7 @@ import type { Logger } from '#platform';
 import type { DatabaseSettings } from '#settings';
 import type { AgeStage, FoldedTask, TaskHead } from '#task';
 import { Database, SnapshotsUnavailableError } from './database.js';
+import { Inspection } from './inspection.js';
 import { listTasks, type PageKey, type TaskPage, type TaskQuery } from './list-tasks.js';
 import { Projections, type Fault } from './projections.js';
 import { LIVE, NIL, piecesSql, STAGES, taskOf } from './rows.js';
@@ -19,9 +20,11 @@ const ENDED = {
 /** What Postgres holds of each agent's tasks. It may be behind the log, so a reader adds the log's tail. */
 export class Snapshots {
   readonly projections: Projections;
+  readonly inspection: Inspection;
 
   private constructor(private readonly database: Database) {
     this.projections = new Projections(database);
+    this.inspection = new Inspection(database);
   }
 
   /** Never waits for Postgres: it connects and migrates in the background, and again after any outage. */

@@ -1,3 +1,4 @@
 import type { Type } from '@nestjs/common';
+import { HistoryController } from './history.controller.js';
 
-export const historyControllers: Type[] = [];
+export const historyControllers: Type[] = [HistoryController];

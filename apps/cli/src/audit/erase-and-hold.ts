@@ -1,0 +1,113 @@
+import { hostname, userInfo } from 'node:os';
+import {
+  catchUp,
+  clearNoted,
+  eraseTask,
+  findTasks,
+  inLanes,
+  setHold,
+  type Act,
+  type AgeOutcome,
+} from '#audit';
+import type { Broker, TaskLog } from '#log';
+import { UsageError } from '#settings';
+import { withBroker } from '../teams/with-broker.js';
+import { counted, say, warn } from './report.js';
+import type { EraseSettings, HoldSettings } from './settings.js';
+import { logsOf, withSnapshots } from './stores.js';
+
+type Selection = Omit<HoldSettings, 'release'>;
+type Chosen = { log: TaskLog; taskIds: string[] }[];
+
+const LANES = 8;
+const OBSTACLES: Partial<Record<AgeOutcome, string>> = {
+  'on-hold': 'it is under legal hold, which `tidemark hold --release` lifts',
+  damaged: 'its log is damaged, as `tidemark verify --live` shows',
+};
+
+export function erase(settings: EraseSettings): Promise<number> {
+  return withBroker(settings, async (broker) => {
+    const chosen = await choose(broker, settings);
+    if (settings.dryRun) return list(chosen);
+    const code = await forEach(chosen, 'erased', (log, taskId) => eraseTask(log, taskId, actOf(settings)));
+    for (const { log } of chosen) await clearNoted(log);
+    // A projector would do this too, but none may be running.
+    await withSnapshots(settings, async (snapshots) => {
+      for (const { log } of chosen) await catchUp(log, snapshots);
+    }).catch((error: unknown) => {
+      const text =
+        'The log is done, but Postgres keeps its copy until a projector reaches it or this is run again.';
+      throw new Error(`${(error as Error).message} ${text}`, { cause: error });
+    });
+    return code;
+  });
+}
+
+export function hold(settings: HoldSettings): Promise<number> {
+  return withBroker(settings, async (broker) => {
+    const chosen = await choose(broker, settings);
+    if (settings.dryRun) return list(chosen);
+    const { release } = settings;
+    return forEach(chosen, release ? 'released' : 'held', (log, taskId) =>
+      setHold(log, taskId, !release, actOf(settings)),
+    );
+  });
+}
+
+/** From the log, never the snapshots, which could miss a task. An unknown id stops the command before any change. */
+async function choose(broker: Broker, { agent, task: tasks, owner }: Selection): Promise<Chosen> {
+  if (tasks.length > 0 === (owner !== undefined)) throw new UsageError('Name either tasks or an --owner.');
+  const chosen: Chosen = [];
+  for (const log of await logsOf(broker, agent)) {
+    const taskIds = await findTasks(log, owner === undefined ? { tasks } : { owner });
+    if (taskIds.length > 0) chosen.push({ log, taskIds });
+  }
+  const found = new Set(chosen.flatMap(({ taskIds }) => taskIds));
+  const unknown = tasks.find((taskId) => !found.has(taskId));
+  const where = agent ? ` in ${agent}` : '';
+  if (unknown) throw new Error(`There is no task ${unknown}${where}. Nothing was changed.`);
+  if (found.size === 0) throw new Error(`The owner ${JSON.stringify(owner)} has no tasks${where}.`);
+  return chosen;
+}
+
+function list(chosen: Chosen): number {
+  for (const { log, taskIds } of chosen) for (const taskId of taskIds) say(`${log.agent} ${taskId}`);
+  return 0;
+}
+
+async function forEach(
+  chosen: Chosen,
+  verb: string,
+  act: (log: TaskLog, taskId: string) => Promise<AgeOutcome>,
+) {
+  const totals = { done: 0, already: 0, refused: 0 };
+  for (const { log, taskIds } of chosen) {
+    await inLanes(taskIds, LANES, async (taskId) => {
+      const outcome = await act(log, taskId);
+      if (outcome === 'done' || outcome === 'already') {
+        totals[outcome] += 1;
+        say(`${log.agent} ${taskId} ${outcome === 'done' ? verb : `was already ${verb}`}`);
+      } else {
+        totals.refused += 1;
+        warn(`${log.agent} ${taskId} was NOT ${verb}: ${OBSTACLES[outcome] ?? `it is ${outcome}`}.`);
+      }
+    });
+  }
+  const { done, already, refused } = totals;
+  if (done + already + refused > 1)
+    say(`${counted(done, 'task')} ${verb}, ${already} already, ${refused} refused.`);
+  return refused > 0 ? 1 : 0;
+}
+
+function actOf({ by, reason }: Selection): Act {
+  return { actor: { role: 'operator', id: by ?? `${userName()}@${hostname()}` }, reason };
+}
+
+/** A container may run under a user id that has no name. */
+function userName(): string {
+  try {
+    return userInfo().username;
+  } catch {
+    return `uid-${process.getuid?.()}`;
+  }
+}

@@ -1,0 +1,34 @@
+import { TaskLog, type Broker, type Registry } from '#log';
+import { createLogger } from '#platform';
+import { UsageError, type DatabaseSettings } from '#settings';
+import { Snapshots } from '#snapshots';
+import { readRegistry } from '#teams';
+
+export function logOf(broker: Broker, registry: Registry, agent: string): TaskLog {
+  const ids = registry.ids();
+  if (ids.includes(agent)) return new TaskLog(broker, agent);
+  throw new UsageError(`There is no agent ${agent}. This deployment has: ${ids.join(', ') || 'none'}.`);
+}
+
+/** The log of the named agent or, with none named, of each. */
+export async function logsOf(broker: Broker, agent: string | undefined): Promise<TaskLog[]> {
+  const registry = await readRegistry(broker);
+  const logs = (agent ? [agent] : registry.ids()).map((id) => logOf(broker, registry, id));
+  if (logs.length === 0) throw new Error('This deployment has no agents. Is NATS_URL the right one?');
+  return logs;
+}
+
+/** A command does not wait for a Postgres that is down. */
+export async function withSnapshots<Result>(
+  settings: DatabaseSettings,
+  work: (snapshots: Snapshots) => Promise<Result>,
+): Promise<Result> {
+  const snapshots = await Snapshots.open(settings, createLogger('cli', 'silent'));
+  try {
+    const problem = await snapshots.started();
+    if (problem) throw new Error(problem);
+    return await work(snapshots);
+  } finally {
+    await snapshots.close();
+  }
+}

@@ -1,0 +1,54 @@
+import { z } from 'zod';
+import type { searchQuery, SearchResult } from '#history';
+import { ProtocolError } from '#protocol';
+import { isTaskId } from '#task';
+import type { Call } from '../tasks/call.js';
+import { placeIn, tokenOf } from './page-token.js';
+import { summaryOf, viewFor } from './task-history.js';
+
+const placeSchema = z.object({ at: z.iso.datetime(), id: z.string().refine(isTaskId) });
+
+/** Merges a page from each agent. Task ids derive from their agent, so one place in the order serves for all. */
+export async function searchTasks(
+  scopes: Pick<Call, 'agent' | 'caller'>[],
+  query: z.output<typeof searchQuery>,
+): Promise<SearchResult> {
+  const { owner, state, contextId, since: updatedSince, until: updatedBefore, pageSize } = query;
+  const after = placeIn(query.pageToken, placeSchema);
+  const pages = await Promise.all(
+    scopes.map(async ({ agent, caller }) => {
+      const view = viewFor(caller);
+      if (view === 'owner' && (owner ?? caller.subject) !== caller.subject) {
+        throw new ProtocolError('PERMISSION_DENIED', "Only an auditor may search another owner's tasks.");
+      }
+      const { tasks, next, total } = await agent.snapshots.list(agent.id, {
+        owner: view === 'owner' ? caller.subject : owner,
+        hidden: view === 'owner' ? ['replied'] : ['replied', 'removed'],
+        content: 'none',
+        state,
+        contextId,
+        updatedSince,
+        updatedBefore,
+        pageSize,
+        after,
+      });
+      return { view, next, total, tasks: tasks.map(({ head }) => summaryOf(agent.id, head, view)) };
+    }),
+  );
+  const rank = ({ at, id }: { at: string; id: string }) => `${at} ${id}`;
+  // Beyond the end of one agent's page, that agent may have tasks that were not fetched.
+  const floor = pages.reduce(
+    (highest, { next }) => (next && rank(next) > highest ? rank(next) : highest),
+    '',
+  );
+  const found = pages
+    .flatMap(({ tasks }) => tasks.map((task) => ({ task, place: { at: task.updatedAt, id: task.id } })))
+    .sort((a, b) => (rank(a.place) < rank(b.place) ? 1 : -1));
+  const shown = found.filter(({ place }) => rank(place) >= floor).slice(0, pageSize);
+  return {
+    tasks: shown.map(({ task }) => task),
+    view: pages.some(({ view }) => view === 'auditor') ? 'auditor' : 'owner',
+    totalSize: pages.reduce((sum, { total }) => sum + total, 0),
+    nextPageToken: tokenOf(floor || found.length > shown.length ? shown.at(-1)?.place : undefined),
+  };
+}

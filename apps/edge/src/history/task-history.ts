@@ -1,0 +1,63 @@
+import { z } from 'zod';
+import { readPastTask, readTimeline, type View } from '#audit';
+import type { PastTask, pastTaskQuery, TaskSummary, Timeline, timelineQuery } from '#history';
+import { invalidField, taskNotFound } from '#protocol';
+import type { Caller, TaskHead } from '#task';
+import { readsAllOwners, type Call } from '../tasks/call.js';
+import { currentHead } from '../tasks/current-task.js';
+import { placeIn, tokenOf } from './page-token.js';
+
+const whole = z.int().min(0);
+
+export const viewFor = (caller: Caller): View => (readsAllOwners(caller) ? 'auditor' : 'owner');
+
+export async function getTimeline(
+  call: Call,
+  taskId: string,
+  query: z.output<typeof timelineQuery>,
+): Promise<Timeline> {
+  const from = placeIn(
+    query.pageToken,
+    z.object({ task: z.literal(taskId), afterSeq: whole, n: whole, index: whole }),
+  );
+  const head = await readableHead(call, taskId);
+  const view = viewFor(call.caller);
+  const { entries, next } = await readTimeline(call.agent.log, head, view, query.pageSize, from);
+  const nextPageToken = tokenOf(next && { task: taskId, ...next });
+  return { task: summaryOf(call.agent.id, head, view), view, entries, nextPageToken };
+}
+
+export async function getPastTask(
+  call: Call,
+  taskId: string,
+  moment: z.output<typeof pastTaskQuery>,
+): Promise<PastTask> {
+  if (moment.at && moment.generation) throw invalidField('at', 'give either a time or a generation');
+  return readPastTask(call.agent.log, await readableHead(call, taskId), moment);
+}
+
+/** Unlike GetTask, history shows a submission that was answered with a message, and shows auditors a removed task. */
+async function readableHead({ agent, caller }: Call, taskId: string): Promise<TaskHead> {
+  const head = await currentHead(agent, taskId);
+  const owns = head?.owner === caller.subject && head.aged?.stage !== 'removed';
+  if (!head || !(owns || readsAllOwners(caller))) throw taskNotFound();
+  return head;
+}
+
+export function summaryOf(agent: string, head: TaskHead, view: View): TaskSummary {
+  const { id, contextId, owner, status, createdAt, generation, turn: turns, aged } = head;
+  return {
+    agent,
+    id,
+    contextId,
+    owner,
+    state: status.state,
+    createdAt,
+    updatedAt: status.timestamp,
+    generation,
+    turns,
+    replied: head.reply && true,
+    aged,
+    onHold: (view === 'auditor' && head.onHold) || undefined,
+  };
+}

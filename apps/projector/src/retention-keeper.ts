@@ -1,0 +1,31 @@
+import { applyRetention, clearNoted } from '#audit';
+import type { Registry, TaskLog } from '#log';
+import { keepRunning, pause } from '#platform';
+import type { Snapshots } from '#snapshots';
+import type { AgentFollower } from './agent-follower.js';
+
+const PASS_MS = 1000;
+const CLEAR_MS = 60_000;
+
+/** Applies an agent's retention. Any number of projectors may do so at once, so standing by only saves work. */
+export function keepRetention(
+  log: TaskLog,
+  snapshots: Snapshots,
+  registry: Registry,
+  follower: AgentFollower,
+  stopping: AbortSignal,
+): Promise<void> {
+  const { agent, broker } = log;
+  const retention = () => (stopping.aborted ? undefined : registry.policyOf(agent).retention);
+  const report = (err: unknown) => broker.logger.warn({ err, agent }, 'cannot apply retention for now');
+  let clearedAt = 0;
+  return keepRunning(stopping, report, async () => {
+    if (Date.now() - clearedAt > CLEAR_MS) {
+      await clearNoted(log);
+      clearedAt = Date.now();
+    }
+    const tasks = retention() && !follower.standingBy ? await applyRetention(log, snapshots, retention) : 0;
+    if (tasks > 0) broker.logger.debug({ agent, tasks }, 'tasks aged');
+    await pause(PASS_MS, stopping);
+  });
+}

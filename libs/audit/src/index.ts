@@ -1,0 +1,18 @@
+export { ageTask, type AgeOutcome } from './aging/age-task.js';
+export { ARTIFACT_DIGESTS } from './aging/aged-event.js';
+export { clearNoted } from './aging/leftovers.js';
+export { eraseTask, setHold, type Act } from './aging/operator-acts.js';
+export { applyRetention } from './aging/retention.js';
+export { EarlierManifest } from './export/earlier.js';
+export { exportLog, type ExportOptions } from './export/export-log.js';
+export { describeProblem, type Findings } from './export/findings.js';
+export { restoreLog } from './export/restore.js';
+export { keyFingerprint, readKey } from './export/signature.js';
+export { verifyFile, type FileVerdict, type Verdict } from './export/verify-file.js';
+export { verifyLog } from './export/verify-log.js';
+export { readPastTask } from './history/past-task.js';
+export { readTimeline, type TimelinePlace, type View } from './history/timeline.js';
+export { inLanes } from './lanes.js';
+export { findDrift, type Drift } from './rebuild/drift.js';
+export { catchUp, rebuild } from './rebuild/rebuild.js';
+export { findTasks, type TaskFilter } from './walk-log.js';
