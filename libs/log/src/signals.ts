@@ -31,17 +31,17 @@ export class Signals {
 
   /** Whether the worker says that it has the task. Undefined if it did not answer. */
   async ask(worker: string, signal: WorkerSignal, timeoutMs: number): Promise<boolean | undefined> {
-    const [answer] = await this.gather(`${this.log.names.worker}.${worker}`, signal, 1, timeoutMs);
+    const [answer] = await this.gather(this.subjectOf(worker), signal, 1, timeoutMs);
     return answer && answer.string() === 'true';
   }
 
   tell(worker: string, signal: WorkerSignal): void {
-    this.log.broker.publish(`${this.log.names.worker}.${worker}`, JSON.stringify(signal));
+    this.log.broker.publish(this.subjectOf(worker), JSON.stringify(signal));
   }
 
   /** Each `serve…` method's result unsubscribes. */
   serveWorker(worker: string, answer: (signal: WorkerSignal) => Promise<boolean>): () => void {
-    return this.serve(`${this.log.names.worker}.${worker}`, answer);
+    return this.serve(this.subjectOf(worker), answer);
   }
 
   /** The workers that answer within `waitMs`. */
@@ -74,6 +74,11 @@ export class Signals {
     return this.serve(this.log.names.watched, ({ taskId, withinMs }: { taskId: string; withinMs: number }) =>
       watched(taskId, withinMs) ? true : undefined,
     );
+  }
+
+  /** A worker's id is read from the log, where a team's process wrote it, so it is made one plain token. */
+  private subjectOf(worker: string): string {
+    return `${this.log.names.worker}.${worker.replace(/[^\w-]/g, '-').slice(0, 200) || '-'}`;
   }
 
   /** Up to `most` answers from workers. It ends at once if nobody listens. */

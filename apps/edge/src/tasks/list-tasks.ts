@@ -53,7 +53,7 @@ function placeIn(token: string, scope: string): { at: string; id: string } {
 }
 
 /** Lets the projector reach what the log holds now, so that a caller finds any task that they have been told of. */
-async function projected({ id, log, snapshots }: ServedAgent): Promise<void> {
+export async function projected({ id, log, snapshots }: ServedAgent): Promise<void> {
   const deadline = performance.now() + PROJECTOR_WAIT_MS;
   const { epoch, lastSeq } = await log.state();
   for (let waitMs = 10; lastSeq > 0; waitMs *= 1.5) {
