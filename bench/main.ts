@@ -1,0 +1,60 @@
+import { availableParallelism, cpus, loadavg, totalmem } from 'node:os';
+import { resolve } from 'node:path';
+import { Argument, Command, InvalidArgumentError, Option } from 'commander';
+import { ensureNatsServer } from '#servers';
+import { natsVersion } from '../test/support/index.js';
+import { compare, WORKS } from './compare.js';
+import { CONTENDERS } from './contenders.js';
+import { figure, table } from './figures.js';
+import type { BenchPart, Finding, Options } from './part.js';
+
+const PARTS: Record<string, BenchPart> = { compare };
+
+function positive(text: string): number {
+  if (Number(text) > 0) return Number(text);
+  throw new InvalidArgumentError('It must be a number above 0.');
+}
+
+const command = new Command('npm run bench --')
+  .description('Measures Tidemark against its floors. Exits with 1 if one is missed or a result is wrong.')
+  .addArgument(new Argument('[parts...]', 'all but soak by default').choices(Object.keys(PARTS)))
+  .option('--scale <factor>', 'multiplies sizes and durations, such as 0.1 for a quick try', positive, 1)
+  .option('--rounds <n>', 'samples behind each median', (text) => Math.ceil(positive(text)), 3)
+  .addOption(new Option('--rows <names...>', 'rows of the comparison').choices(Object.keys(WORKS)))
+  .addOption(new Option('--hosts <names...>', 'columns of the comparison').choices(Object.keys(CONTENDERS)))
+  .option('--profile <folder>', 'writes a .cpuprofile of each role for each timed work', (path) =>
+    resolve(path),
+  )
+  .parse();
+const options = command.opts<Options>();
+const names = command.args.length > 0 ? command.args : Object.keys(PARTS).filter((name) => name !== 'soak');
+
+// Exiting runs the hook that ends every process started here.
+for (const signal of ['SIGINT', 'SIGTERM']) process.on(signal, () => process.exit(1));
+
+console.log(
+  `${availableParallelism()} cores of ${cpus()[0]?.model}, ${figure(totalmem() / 2 ** 30)} GiB, ` +
+    `load ${figure(loadavg()[0] ?? 0)}; Node ${process.versions.node}, nats-server ${natsVersion(ensureNatsServer())}\n`,
+);
+const findings: Finding[] = [];
+for (const name of names) {
+  const start = performance.now();
+  try {
+    findings.push(...((await PARTS[name]?.(options)) ?? []));
+  } catch (error) {
+    console.error(error);
+    findings.push({ work: name, measured: 'failed', floor: { text: 'right results', met: false } });
+  }
+  console.error(`Ran ${name} in ${figure((performance.now() - start) / 1000)} s.`);
+}
+
+const rows = findings.map(({ work, measured, floor }) => [
+  work,
+  measured,
+  floor?.text ?? '',
+  floor ? (floor.met ? 'met' : 'MISSED') : '',
+]);
+if (rows.length > 0) console.log(table([['Work', 'Measured', 'Must reach', 'Verdict'], ...rows]));
+if (options.scale !== 1) console.log(`\nSizes and durations were ${options.scale} times those named.`);
+if (options.profile) console.log('\nThe profiler slowed Tidemark in these figures.');
+process.exit(findings.some(({ floor }) => floor?.met === false) ? 1 : 0);

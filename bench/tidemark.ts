@@ -1,0 +1,106 @@
+import { setTimeout as sleep } from 'node:timers/promises';
+import { connect, type JetStreamManager } from 'nats';
+import pg from 'pg';
+import { namesOf } from '#log';
+import { startTestNats, startTestPostgres } from '../test/support/index.js';
+import { Stack, type StackOptions } from '../test/support/stack.js';
+import { compiled } from './compile.js';
+import { LightClient } from './light-client.js';
+import type { Options } from './part.js';
+import { probedEnvironment, profiled } from './probes.js';
+import { AGENT } from './script.js';
+
+export const NAMES = namesOf(AGENT);
+
+/** With Postgres's own default, which the tests turn off. */
+export const startSyncedPostgres = () => startTestPostgres({ fsync: 'on' });
+
+/** An edge, a worker and a projector as separate processes, on a broker and a Postgres of their own. */
+export class Tidemark {
+  readonly client: LightClient;
+
+  private constructor(
+    private readonly options: Options,
+    readonly stack: Stack,
+    readonly jetStream: JetStreamManager,
+    private readonly database: pg.Client,
+    private readonly release: () => Promise<void>,
+  ) {
+    this.client = new LightClient(stack.edge().url);
+  }
+
+  static async start(options: Options, more: StackOptions & { probed?: boolean } = {}): Promise<Tidemark> {
+    const postgres = await startSyncedPostgres();
+    const probes = (more.probed ?? options.profile) ? probedEnvironment() : {};
+    const server = more.natsUrl ? undefined : await startTestNats(more.nats);
+    const settings = { agents: [compiled('executor')], ...more, env: { ...probes, ...more.env } };
+    const stack = new Stack(settings, server, postgres, { url: postgres.url, drop: () => postgres.stop() });
+    await Promise.all([stack.add('edge'), stack.add('worker'), stack.add('projector')]);
+    await stack.serves(AGENT);
+    const nats = await connect({ servers: stack.natsUrl.split(',') });
+    const database = new pg.Client(postgres.url);
+    await database.connect();
+    return new Tidemark(options, stack, await nats.jetstreamManager(), database, async () => {
+      await Promise.all([nats.close(), database.end()]);
+      await stack.stop();
+    });
+  }
+
+  static async with<Result>(
+    options: Options,
+    more: Parameters<typeof Tidemark.start>[1],
+    work: (host: Tidemark) => Promise<Result>,
+  ): Promise<Result> {
+    const host = await Tidemark.start(options, more);
+    try {
+      return await work(host);
+    } finally {
+      await host.stop();
+    }
+  }
+
+  get roles() {
+    return [this.stack.edge(), this.stack.worker(), this.stack.projector()];
+  }
+
+  async logState() {
+    return (await this.jetStream.streams.info(NAMES.logStream)).state;
+  }
+
+  /** The first column of a query's first row. */
+  async number(sql: string, values: unknown[] = []): Promise<number> {
+    return Number(
+      (await this.database.query<unknown[]>({ text: sql, values, rowMode: 'array' })).rows[0]?.[0],
+    );
+  }
+
+  /** Waits until Postgres has all that the log has now, and gives the milliseconds that took. */
+  async projected(): Promise<number> {
+    const start = performance.now();
+    const { last_seq: end } = await this.logState();
+    for (let reached = 0, movedAt = start; ; await sleep(5)) {
+      const seq = await this.number("SELECT max(seq) FROM tm_projections WHERE phase = 'live'");
+      if (seq >= end) break;
+      if (seq > reached) [reached, movedAt] = [seq, performance.now()];
+      if (performance.now() - movedAt > 60_000) throw new Error(`The projector stuck at ${seq} of ${end}.`);
+    }
+    const waited = performance.now() - start;
+    if (await this.number('SELECT count(*) FROM tm_faults')) throw new Error('The projector skipped a task.');
+    return waited;
+  }
+
+  /** Runs the work, under the profiler if that was asked for. */
+  observe<Result>(name: string, work: () => Promise<Result>): Promise<Result> {
+    return this.options.profile ? profiled(this.roles, this.options.profile, name, work) : work();
+  }
+
+  async stop(): Promise<void> {
+    await this.client.close();
+    for (const role of this.roles) {
+      const troubles = role.logs.filter(({ level }) => level === 'warn' || level === 'error');
+      if (troubles.length > 0)
+        console.error(`The ${role.name} logged ${troubles.length} troubles, first:`, troubles[0]);
+    }
+    await this.release();
+  }
+}
