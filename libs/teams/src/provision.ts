@@ -14,7 +14,7 @@ export interface Provisioning {
   quota?: number;
   replicas?: number;
   lease?: number;
-  /** Null goes back to the projector's setting. */
+  /** Null means never. */
   retention?: { [Stage in keyof Retention]: number | null };
 }
 

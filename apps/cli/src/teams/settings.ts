@@ -15,12 +15,12 @@ const size = z.string().transform((written, context) => {
 const age = (what: string) =>
   z
     .preprocess(
-      (written) => (/^\s*default\s*$/i.test(String(written)) ? null : written),
+      (written) => (/^\s*never\s*$/i.test(String(written)) ? null : written),
       setting.duration.nullable(),
     )
     .optional()
     .meta({
-      description: `${what} this long after a task ends; "default" follows the projector`,
+      description: `${what} this long after a task ends, or "never"`,
       value: 'time',
     });
 

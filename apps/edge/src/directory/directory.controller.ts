@@ -13,6 +13,7 @@ interface Listing {
   id: string;
   url: string;
   card: AgentCard;
+  team?: string;
   retiredAt?: string;
   /** These two are absent while the broker cannot say. */
   workers?: Omit<AgentState['workers'][number], 'id'>[];
@@ -46,13 +47,21 @@ export class DirectoryController implements OnModuleDestroy {
       .list()
       .map((registration) => ({ registration, ...this.registry.policyOf(registration.id) }))
       .filter(({ retiredAt }) => retiredAt === undefined || all === 'true')
-      .map(async ({ registration, retiredAt }): Promise<Listing> => {
+      .map(async ({ registration, team, retiredAt }): Promise<Listing> => {
         const { id } = registration;
         const state = await this.states.of(id);
         // A worker's id holds its host's name, which is for operators.
         const workers = state?.workers.map(({ id: _, ...worker }) => worker);
         const card = cardOf(registration, baseUrl);
-        return { id, url: `${baseUrl}/agents/${id}`, card, retiredAt, workers, backlog: state?.backlog };
+        return {
+          id,
+          url: `${baseUrl}/agents/${id}`,
+          card,
+          team,
+          retiredAt,
+          workers,
+          backlog: state?.backlog,
+        };
       });
     return { agents: await Promise.all(listings) };
   }
