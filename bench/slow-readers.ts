@@ -68,7 +68,8 @@ async function measure(stall: Stall) {
   const before = await residentMb(edge.pid);
   let peak = before;
   const sample = async () => (peak = Math.max(peak, await residentMb(edge.pid)));
-  const sampler = setInterval(() => void sample(), 100);
+  // An edge that dies is reported by the readers.
+  const sampler = setInterval(() => void sample().catch(() => undefined), 100).unref();
 
   const watch = new AgentClient(url).send('go');
   const stalled: IncomingMessage[] = [];

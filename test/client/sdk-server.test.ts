@@ -102,14 +102,18 @@ describe("against the SDK's server", () => {
   });
 });
 
-describe('docs/client.md', () => {
+describe('the docs', () => {
   const read = (path: string) => readFileSync(new URL(path, import.meta.url), 'utf8');
 
-  it.each(['follow', 'page'])('shows examples/%s.ts as it is', (name) => {
-    expect(read('../../docs/client.md')).toContain(read(`examples/${name}.ts`));
+  it.each([
+    ['follow', 'client'],
+    ['page', 'client'],
+    ['event-source', 'resume-extension'],
+  ])('show examples/%s.ts as it is', (name, page) => {
+    expect(read(`../../docs/${page}.md`)).toContain(read(`examples/${name}.ts`));
   });
 
-  it('has a first example that prints the output and answers the question', async () => {
+  it('have a first example that prints the output and answers the question', async () => {
     const { url, puppet } = await during(startSdkServer());
     const printed: string[] = [];
     const outcome = deploy(url, (text) => printed.push(text));

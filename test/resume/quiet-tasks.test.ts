@@ -71,7 +71,7 @@ describe.concurrent('cancelWhenUnwatched', () => {
     ).ended;
     const task = await finished(url(1), watch.taskId!);
     expect([task.status.state, textIn(task)]).toEqual([State.canceled, 'so far']);
-    expect(task.metadata[Mark.reason]).toMatch(/watch/i);
+    expect(task.metadata[Mark.reason]).toBe('unwatched');
   });
 
   it('counts as a watcher a stream on any edge, a caller who waits in SendMessage, and one who polls', async () => {
