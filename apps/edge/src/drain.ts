@@ -1,12 +1,18 @@
 import type { Server } from 'node:http';
 import { within } from '#platform';
 import { unavailable } from '#protocol';
+import type { GrpcListener } from './grpc/listen.js';
 import type { Agents } from './tasks/agents.js';
 
 /** Stops accepting, ends streams at once so that clients reconnect elsewhere, and gives other requests some time. */
-export async function drain(server: Server, agents: Agents, drainMs: number): Promise<void> {
+export async function drain(
+  server: Server,
+  grpc: GrpcListener | undefined,
+  agents: Agents,
+  drainMs: number,
+): Promise<void> {
   const reason = unavailable('This edge is shutting down. The task goes on.');
-  const closed = new Promise((resolve) => server.close(resolve));
+  const closed = Promise.all([new Promise((resolve) => server.close(resolve)), grpc?.close()]);
   const sweep = setInterval(() => server.closeIdleConnections(), 20);
   for (const { feeds } of agents.list()) feeds.end('stream', reason);
   await within(drainMs, closed);
@@ -14,4 +20,5 @@ export async function drain(server: Server, agents: Agents, drainMs: number): Pr
   await within(250, closed);
   clearInterval(sweep);
   server.closeAllConnections();
+  grpc?.destroy();
 }

@@ -1,14 +1,19 @@
 import { Module, type DynamicModule } from '@nestjs/common';
+import { Authenticator } from '#auth';
 import { Broker, Registry } from '#log';
 import { Snapshots } from '#snapshots';
+import { Gate } from './admission/gate.js';
+import { Cards } from './cards/cards.js';
 import { consoleControllers } from './console/index.js';
 import { directoryControllers } from './directory/index.js';
 import { historyControllers } from './history/index.js';
 import { CardsController } from './http/cards.controller.js';
 import { HttpCalls } from './http/http-calls.js';
 import { JsonRpcController } from './http/json-rpc.controller.js';
+import { PushController } from './http/push.controller.js';
 import { RestController } from './http/rest.controller.js';
 import { Operations } from './operations.js';
+import { PushConfigs } from './push/push-configs.js';
 import { LOGGER, SETTINGS, type EdgeSettings } from './settings.js';
 import { Agents } from './tasks/agents.js';
 
@@ -18,6 +23,8 @@ export interface EdgeParts {
   registry: Registry;
   snapshots: Snapshots;
   agents: Agents;
+  authenticator: Authenticator;
+  cards: Cards;
 }
 
 @Module({
@@ -28,12 +35,21 @@ export interface EdgeParts {
     ...directoryControllers,
     ...historyControllers,
     ...consoleControllers,
+    PushController,
     RestController,
   ],
-  providers: [HttpCalls, Operations],
+  providers: [Gate, HttpCalls, Operations, PushConfigs],
 })
 export class EdgeModule {
-  static on({ settings, broker, registry, snapshots, agents }: EdgeParts): DynamicModule {
+  static on({
+    settings,
+    broker,
+    registry,
+    snapshots,
+    agents,
+    authenticator,
+    cards,
+  }: EdgeParts): DynamicModule {
     return {
       module: EdgeModule,
       providers: [
@@ -43,6 +59,8 @@ export class EdgeModule {
         { provide: Registry, useValue: registry },
         { provide: Snapshots as never, useValue: snapshots },
         { provide: Agents, useValue: agents },
+        { provide: Authenticator as never, useValue: authenticator },
+        { provide: Cards, useValue: cards },
       ],
     };
   }

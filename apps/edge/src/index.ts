@@ -1,63 +1,82 @@
-import { once } from 'node:events';
 import type { Server } from 'node:http';
-import { isIPv6, type AddressInfo } from 'node:net';
 import { NestFactory } from '@nestjs/core';
 import type { NestExpressApplication } from '@nestjs/platform-express';
+import { Authenticator } from '#auth';
 import { Broker, Registry, untilReady } from '#log';
 import { createLogger, nestLogger, type Role } from '#platform';
-import { UsageError } from '#settings';
+import { ensurePushStreams } from '#push';
 import { Snapshots } from '#snapshots';
+import { browserRules, checkExposure } from './admission/exposure.js';
+import { Gate } from './admission/gate.js';
+import { CardSigner } from './cards/card-signer.js';
+import { Cards } from './cards/cards.js';
 import { drain } from './drain.js';
 import { EdgeModule } from './edge.module.js';
+import type { GrpcListener } from './grpc/listen.js';
 import { ErrorFilter } from './http/error-filter.js';
+import { listen, readTls } from './listen.js';
+import { Operations } from './operations.js';
 import type { EdgeSettings } from './settings.js';
 import { Agents } from './tasks/agents.js';
 
 export async function startEdge(settings: EdgeSettings): Promise<Role> {
   const logger = createLogger('edge', settings.logLevel);
+  // Mistakes in the settings are reported before any wait for a server.
+  checkExposure(settings);
+  const tls = readTls(settings);
+  const signer = await CardSigner.load(settings);
+  const authenticator = await Authenticator.start(settings, logger);
+
   const broker = await Broker.connect(settings, 'edge', logger);
-  const registry = await untilReady(broker, () => new Registry(broker).load());
+  const registry = await untilReady(broker, async () => {
+    if (settings.secret.length > 0) await ensurePushStreams(broker);
+    return new Registry(broker).load();
+  });
   const snapshots = await Snapshots.open(settings, logger);
   const agents = new Agents(registry, broker, snapshots, settings.defaultAgent);
+  const cards = new Cards(settings, agents, authenticator, signer);
   const stopping = new AbortController();
   const following = registry.follow(stopping.signal);
 
-  const module = EdgeModule.on({ settings, broker, registry, snapshots, agents });
+  const module = EdgeModule.on({ settings, broker, registry, snapshots, agents, authenticator, cards });
   const app = await NestFactory.create<NestExpressApplication>(module, {
     logger: nestLogger(logger),
     bodyParser: false,
     abortOnError: false,
+    httpsOptions: tls,
   });
   app.disable('x-powered-by');
+  app.use(browserRules(settings));
   app.useGlobalFilters(new ErrorFilter(logger));
   await app.init();
   const server: Server = app.getHttpServer();
+  let grpc: GrpcListener | undefined;
   const close = async () => {
     stopping.abort();
+    grpc?.destroy();
+    authenticator.close();
     await app.close();
     await Promise.all([broker.close(), snapshots.close(), following]);
   };
 
-  const url = await listen(server, settings).catch(async (error: unknown) => {
+  try {
+    if (settings.grpcPort !== undefined) {
+      const { listenForGrpc } = await import('./grpc/listen.js');
+      const parts = { gate: app.get(Gate), operations: app.get(Operations), logger };
+      grpc = await listenForGrpc(settings, tls, parts);
+    }
+    cards.listening = { grpcPort: grpc?.port, url: await listen(server, settings) };
+  } catch (error) {
     await close();
     throw error;
-  });
+  }
   return {
-    url,
+    ...cards.listening,
     // Without Postgres an edge still does all but ListTasks, so it stays in rotation.
     problems: async () => ((await broker.answers(1000)) ? [] : ['NATS does not answer']),
     async stop() {
-      await drain(server, agents, settings.drainTime);
+      await drain(server, grpc, agents, settings.drainTime);
       await close();
     },
   };
-}
-
-async function listen(server: Server, { host, port }: EdgeSettings): Promise<string> {
-  // Longer than the idle time of common load balancers, which would otherwise reuse a connection as it closes.
-  server.keepAliveTimeout = 75_000;
-  await once(server.listen({ host, port, backlog: 4096 }), 'listening').catch((error: unknown) => {
-    throw new UsageError(`Cannot listen on --host ${host}, --port ${port}: ${(error as Error).message}`);
-  });
-  return `http://${isIPv6(host) ? `[${host}]` : host}:${(server.address() as AddressInfo).port}`;
 }

@@ -4,9 +4,7 @@ import { Broker, Registry } from '#log';
 import { onScrape } from '#platform';
 import type { AgentCard } from '#protocol';
 import type { AgentState } from '#teams';
-import { cardOf } from '../agent-card.js';
-import { baseUrlOf } from '../http/cards.controller.js';
-import { SETTINGS, type EdgeSettings } from '../settings.js';
+import { Cards } from '../cards/cards.js';
 import { AgentStates } from './agent-states.js';
 
 interface Listing {
@@ -28,7 +26,7 @@ export class DirectoryController implements OnModuleDestroy {
   constructor(
     @Inject(Registry) private readonly registry: Registry,
     @Inject(Broker) broker: Broker,
-    @Inject(SETTINGS) private readonly settings: EdgeSettings,
+    @Inject(Cards) private readonly cards: Cards,
   ) {
     this.states = new AgentStates(broker);
     this.onModuleDestroy = onScrape(async () => {
@@ -42,7 +40,7 @@ export class DirectoryController implements OnModuleDestroy {
     @Req() request: Request,
     @Query('includeRetired') all?: unknown,
   ): Promise<{ agents: Listing[] }> {
-    const baseUrl = baseUrlOf(request, this.settings);
+    const baseUrl = this.cards.baseUrl(request.headers.host);
     const listings = this.registry
       .list()
       .map((registration) => ({ registration, ...this.registry.policyOf(registration.id) }))
@@ -52,7 +50,7 @@ export class DirectoryController implements OnModuleDestroy {
         const state = await this.states.of(id);
         // A worker's id holds its host's name, which is for operators.
         const workers = state?.workers.map(({ id: _, ...worker }) => worker);
-        const card = cardOf(registration, baseUrl);
+        const card = await this.cards.public({ id, registration }, request.headers.host);
         return {
           id,
           url: `${baseUrl}/agents/${id}`,

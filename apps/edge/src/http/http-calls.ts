@@ -1,71 +1,62 @@
 import { Inject, Injectable } from '@nestjs/common';
 import type { Request, Response } from 'express';
-import { ProtocolError, RESUME_EXTENSION } from '#protocol';
-import { ANONYMOUS } from '#task';
-import { Agents } from '../tasks/agents.js';
-import type { Call } from '../tasks/call.js';
+import type { Identity } from '#auth';
+import { taskNotFound } from '#protocol';
+import { Gate, notGranted, type AdmittedCall, type Incoming } from '../admission/gate.js';
+import type { ServedAgent } from '../tasks/agents.js';
+import type { Version } from '../version.js';
 
-const CLIENT_LEFT = new ProtocolError('UNAVAILABLE', 'The client closed the connection.');
-
-/** Turns an HTTP request under `/agents/:agent` into a Call. */
+/** Turns HTTP requests into calls. */
 @Injectable()
 export class HttpCalls {
-  constructor(@Inject(Agents) private readonly agents: Agents) {}
+  constructor(@Inject(Gate) private readonly gate: Gate) {}
 
-  async open(request: Request, response: Response): Promise<Call> {
-    const agent = await this.agents.get(String(request.params.agent));
-    const known = agent.registration.card.capabilities?.extensions ?? [];
-    const asked = serviceParameter(request, 'A2A-Extensions')?.split(',') ?? [];
-    const extensions = [...new Set(asked.map((uri) => uri.trim()))].filter(
-      (uri) => uri === RESUME_EXTENSION || known.some((extension) => extension.uri === uri),
-    );
-    if (extensions.length > 0) response.setHeader('A2A-Extensions', extensions.join(', '));
+  /** Authenticates the request, and counts it against its caller's rate. */
+  identify(request: Request): Promise<Identity> {
+    return this.gate.admit(new HttpIncoming(request));
+  }
 
-    const ending = new AbortController();
-    if (response.destroyed) ending.abort(CLIENT_LEFT);
-    else response.once('close', () => response.writableFinished || ending.abort(CLIENT_LEFT));
-    const traceparent = request.get('traceparent');
-    return {
-      agent,
-      caller: { subject: ANONYMOUS },
-      extensions,
-      idempotencyKey: request.get('Idempotency-Key')?.replace(/^"(.*)"$/, '$1') || undefined,
-      // The header wins: EventSource reconnects to the same URL and adds it.
-      lastEventId: request.get('Last-Event-ID') || queryParameter(request, 'lastEventId'),
-      traceparent:
-        traceparent && /^[\da-f]{2}-[\da-f]{32}-[\da-f]{16}-[\da-f]{2}$/.test(traceparent)
-          ? traceparent
-          : undefined,
-      signal: ending.signal,
-    };
+  /** For a route with an `:agent`, and perhaps a task's `:id`. Throws unless the caller may use that agent. */
+  async open(request: Request, response: Response): Promise<AdmittedCall> {
+    const identity = await this.identify(request);
+    const call = this.callTo(await this.gate.agentFor(String(request.params.agent)), identity, response);
+    if (call.granted) return call;
+    throw request.params.id === undefined ? notGranted(call.agent) : taskNotFound();
+  }
+
+  callTo(agent: ServedAgent, identity: Identity, response: Response, version?: Version): AdmittedCall {
+    const call = this.gate.open(new HttpIncoming(response.req), identity, agent, version);
+    const echo = version === '0.3' ? 'X-A2A-Extensions' : 'A2A-Extensions';
+    if (call.extensions.length > 0) response.setHeader(echo, call.extensions.join(', '));
+    return call;
   }
 }
 
-/** EventSource cannot send headers, so these may come in the query too. */
-function serviceParameter(request: Request, name: string): string | undefined {
-  return request.get(name) || queryParameter(request, name);
-}
+export const versionWritten = (request: Request) => new HttpIncoming(request).parameter('a2a-version');
 
-function queryParameter(request: Request, name: string): string | undefined {
-  if (!request.url.includes('?')) return undefined;
-  const found = Object.entries(request.query).find(([key]) => key.toLowerCase() === name.toLowerCase());
-  return (
-    [found?.[1]]
-      .flat()
-      .filter((value) => typeof value === 'string')
-      .join(',') || undefined
-  );
-}
+class HttpIncoming implements Incoming {
+  constructor(private readonly request: Request) {}
 
-export function checkVersion(request: Request): void {
-  const version = serviceParameter(request, 'A2A-Version');
-  if (version !== undefined && /^1(\.0(\.\d+)?)?$/.test(version)) return;
-  const problem =
-    version === undefined
-      ? 'A request without a version is taken as A2A 0.3.'
-      : 'This version of A2A is not supported.';
-  throw new ProtocolError(
-    'VERSION_NOT_SUPPORTED',
-    `${problem} For this request, send the header "A2A-Version: 1.0".`,
-  );
+  get host(): string | undefined {
+    return this.request.headers.host;
+  }
+
+  header(name: string): string | undefined {
+    return this.request.headers[name]?.toString() || undefined;
+  }
+
+  /** EventSource cannot send headers. */
+  parameter(name: string, queryName = name): string | undefined {
+    const inHeader = this.header(name);
+    if (inHeader || !this.request.url.includes('?')) return inHeader;
+    const found = Object.entries(this.request.query).find(([key]) => key.toLowerCase() === queryName);
+    const values = [found?.[1]].flat().filter((value) => typeof value === 'string');
+    return values.join(',') || undefined;
+  }
+
+  onClose(listener: (answered: boolean) => void): void {
+    const response = this.request.res as Response;
+    if (response.destroyed) listener(false);
+    else response.once('close', () => listener(response.writableFinished));
+  }
 }

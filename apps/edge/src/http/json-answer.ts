@@ -1,4 +1,4 @@
-import type { ServerResponse } from 'node:http';
+import type { IncomingMessage, ServerResponse } from 'node:http';
 import type { ProtocolError } from '#protocol';
 
 export function sendJson(
@@ -11,14 +11,22 @@ export function sendJson(
   response.writeHead(status, {
     'Content-Type': type,
     'Content-Length': Buffer.byteLength(text),
+    'Cache-Control': 'no-store',
     'X-Content-Type-Options': 'nosniff',
   });
   response.end(text);
 }
 
 /** Sets the headers that go with an error on any binding. */
-export function prepareForError(response: ServerResponse, { extra }: ProtocolError): void {
+export function prepareForError(response: ServerResponse, { reason, extra }: ProtocolError): void {
+  if (reason === 'UNAUTHENTICATED') response.setHeader('WWW-Authenticate', challengeTo(response.req));
   if (extra.retryAfterSeconds) response.setHeader('Retry-After', extra.retryAfterSeconds);
+}
+
+/** RFC 6750, section 3: a request with no credentials is told of no error. */
+function challengeTo({ headers }: IncomingMessage): string {
+  const tried = headers.authorization ?? headers['x-api-key'];
+  return `Bearer realm="tidemark"${tried ? ', error="invalid_token"' : ''}`;
 }
 
 /** `google.rpc.Status`, as specification section 11.6 has it. */

@@ -2,40 +2,28 @@ import { All, Controller, Inject, Next, Req, Res } from '@nestjs/common';
 import type { NextFunction, Request, Response } from 'express';
 import type { Logger } from '#platform';
 import { isObject, ProtocolError } from '#protocol';
+import { Gate, type AdmittedCall } from '../admission/gate.js';
+import { answerOf, type Answer } from '../answer.js';
 import { clientError } from '../client-errors.js';
-import { Operations, type OperationName } from '../operations.js';
+import { Operations } from '../operations.js';
 import { LOGGER, SETTINGS, type EdgeSettings } from '../settings.js';
 import { asJson } from '../streams/frame-batch.js';
 import { writeSse } from '../streams/sse.js';
-import { TaskStream } from '../streams/task-stream.js';
 import { resumes } from '../tasks/call.js';
 import { NothingToFollowError } from '../tasks/subscribe.js';
-import { checkVersion, HttpCalls } from './http-calls.js';
+import { checkVersion } from '../version.js';
 import { restTypeFor } from './error-filter.js';
-import { sendJson, statusOf } from './json-answer.js';
+import { HttpCalls, versionWritten } from './http-calls.js';
+import { prepareForError, sendJson, statusOf } from './json-answer.js';
 import { readJsonBody } from './json-body.js';
+import { routeOf, type RestRoute } from './rest-routes.js';
 
-/** Specification section 11.3. Named groups become fields of the request. */
-const ROUTES: [RegExp, OperationName][] = [
-  [/^POST message:send$/, 'SendMessage'],
-  [/^POST message:stream$/, 'SendStreamingMessage'],
-  [/^GET tasks$/, 'ListTasks'],
-  [/^(GET|POST) tasks\/(?<id>[^/]+):subscribe$/, 'SubscribeToTask'],
-  [/^POST tasks\/(?<id>[^/]+):cancel$/, 'CancelTask'],
-  [/^GET tasks\/(?<id>[^/]+)$/, 'GetTask'],
-  [/^POST tasks\/(?<taskId>[^/]+)\/pushNotificationConfigs$/, 'CreateTaskPushNotificationConfig'],
-  [/^GET tasks\/(?<taskId>[^/]+)\/pushNotificationConfigs$/, 'ListTaskPushNotificationConfigs'],
-  [/^GET tasks\/(?<taskId>[^/]+)\/pushNotificationConfigs\/(?<id>.+)$/, 'GetTaskPushNotificationConfig'],
-  [
-    /^DELETE tasks\/(?<taskId>[^/]+)\/pushNotificationConfigs\/(?<id>.+)$/,
-    'DeleteTaskPushNotificationConfig',
-  ],
-  [/^GET extendedAgentCard$/, 'GetExtendedAgentCard'],
-];
+const legacyErrorOf = ({ jsonRpcCode: code, message }: ProtocolError) => ({ code, message });
 
-@Controller('agents/:agent')
+@Controller()
 export class RestController {
   constructor(
+    @Inject(Gate) private readonly gate: Gate,
     @Inject(HttpCalls) private readonly calls: HttpCalls,
     @Inject(Operations) private readonly operations: Operations,
     @Inject(SETTINGS) private readonly settings: EdgeSettings,
@@ -48,33 +36,46 @@ export class RestController {
     @Res() response: Response,
     @Next() next: NextFunction,
   ): Promise<void> {
-    const line = `${request.method} ${[request.params.path].flat().filter(Boolean).join('/')}`;
-    const [pattern, operation] = ROUTES.find(([route]) => route.test(line)) ?? [];
-    if (!pattern || !operation) return next();
-
-    const fields = request.method === 'POST' ? ((await readJsonBody(request)) ?? {}) : request.query;
-    const call = await this.calls.open(request, response);
-    checkVersion(request);
-    if (!isObject(fields)) throw new ProtocolError('INVALID_REQUEST', 'The body must be a JSON object.');
+    const route = routeOf(request.method, request.path);
+    if (!route) return next();
+    const version = route.legacyPath ? '0.3' : '1.0';
+    const bodyOf = route.legacyPath ? legacyErrorOf : statusOf;
+    let call: AdmittedCall | undefined;
     try {
-      const result = await this.operations.perform(operation, call, {
-        ...fields,
-        ...pattern.exec(line)?.groups,
-      });
-      if (!(result instanceof TaskStream)) return sendJson(response, 200, result, restTypeFor(request));
-      const error = (cause: unknown) => JSON.stringify(statusOf(clientError(cause, this.logger)));
-      void writeSse(
-        response,
-        result,
-        { encode: asJson, error },
-        { agent: call.agent.id, keepAliveMs: this.settings.keepAlive },
-      );
+      const identity = await this.calls.identify(request);
+      const fields = request.method === 'POST' ? ((await readJsonBody(request)) ?? {}) : request.query;
+      if (!isObject(fields)) throw new ProtocolError('INVALID_REQUEST', 'The body must be a JSON object.');
+      const params = { ...fields, ...route.fields };
+      call = this.calls.callTo(await this.gate.agentFor(route.agent, params), identity, response, version);
+      checkVersion(versionWritten(request), version);
+      const { result, stream } = await this.perform(route, call, request.method, params);
+      if (!stream) {
+        if (result === undefined) return void response.writeHead(204).end();
+        return sendJson(response, 200, result, restTypeFor(request));
+      }
+      const error = (cause: unknown) => JSON.stringify(bodyOf(clientError(cause, this.logger)));
+      const options = { agent: call.agent.id, keepAliveMs: this.settings.keepAlive };
+      void writeSse(response, stream, { encode: asJson, error }, options);
     } catch (error) {
       const hasLastEvent =
-        error instanceof NothingToFollowError && resumes(call) && call.lastEventId !== undefined;
-      if (!hasLastEvent || request.method !== 'GET') throw error;
+        error instanceof NothingToFollowError && call?.lastEventId !== undefined && resumes(call);
       // The one answer that tells EventSource to stop reconnecting without a failure.
-      response.writeHead(204).end();
+      if (hasLastEvent && request.method === 'GET') return void response.writeHead(204).end();
+      const told = clientError(error, this.logger);
+      prepareForError(response, told);
+      sendJson(response, told.httpStatus, bodyOf(told), restTypeFor(request));
     }
+  }
+
+  private async perform(
+    route: RestRoute,
+    call: AdmittedCall,
+    method: string,
+    params: Record<string, unknown>,
+  ): Promise<Answer> {
+    const { operation, legacyPath } = route;
+    if (!legacyPath) return answerOf(await this.operations.perform(operation, call, params));
+    const { answerLegacyRest } = await import('../legacy/rest.js');
+    return answerLegacyRest(this.operations, call, { method, path: legacyPath, params });
   }
 }
