@@ -180,6 +180,16 @@ describe.concurrent('the resume extension', () => {
     expect(frames.map(markOf)).toEqual([{ generation: 7, gap: true }]);
   });
 
+  it('gives a cursor that is no longer retained a snapshot marked as a gap', async () => {
+    const id = await atSeven();
+    expect(await host.stack.cli(['erase', '--agent', 'script', '--reason', 'Asked for', id])).toMatchObject({
+      code: 0,
+    });
+    const frames = await collect(await framesAfter(b, id, 3));
+    expect(frames.map(markOf)).toMatchObject([{ gap: true }]);
+    expect(frames[0]?.data.task.status.state).toBe(State.completed);
+  });
+
   it("carries the user's message on the status event that starts a turn, and replays past an answered question", async () => {
     const url = host.stack.agentUrl('puppet');
     const id = await submit(

@@ -4,7 +4,8 @@ import { AgentClient, textOf, type Update } from '#client';
 import { recoversAgainst } from '../client/any-server.js';
 import { BreakingProxy } from '../client/proxy.js';
 import { QUICK, during, reading, saidIn } from '../client/reading.js';
-import { getTask, numbers, startHost, type Host } from './host.js';
+import { until } from '../support/index.js';
+import { gate, getTask, numbers, startHost, type Host } from './host.js';
 
 let host: Host;
 
@@ -17,6 +18,68 @@ describe.each([
   ['without the extension', { resume: false }],
 ] as const)('against Tidemark %s, the client', (_name, options) => {
   recoversAgainst(() => ({ url: host.stack.agentUrl('puppet'), puppet: host.puppet }), options);
+});
+
+describe('against Tidemark, the client', () => {
+  const client = (edge = 0) => new AgentClient(host.stack.agentUrl('puppet', edge), QUICK);
+
+  it('moves to another edge when one shuts down, and misses no status update', async () => {
+    const leaving = await host.stack.add('edge');
+    await host.stack.serves('puppet');
+    const cue = host.puppet.cue((turn) => turn.say('Before').chunk('one '));
+    const urls = [`${leaving.url}/agents/puppet`, host.stack.agentUrl('puppet')];
+    const read = reading(new AgentClient(urls, QUICK).send(cue));
+    await read.holds('one ');
+    const stopped = leaving.stop();
+    const turn = (await host.puppet.turn(cue)).say('During');
+    await stopped;
+    turn.chunk('two').complete('After');
+    await read.outcome;
+    expect([printedFrom(read.updates), saidIn(read.updates)]).toEqual([
+      'one two',
+      ['Before', 'During', 'After'],
+    ]);
+    expect(read.ofKind('reconnecting')[0]?.error.reason).toBe('UNAVAILABLE');
+  });
+
+  it('replays every turn when a key is repeated, and does not ask a question that has been answered', async () => {
+    const message = {
+      messageId: 'repeated',
+      parts: [{ text: host.puppet.cue((turn) => turn.ask('Go on?')) }],
+    };
+    const first = client().send(message);
+    await first.outcome();
+    const { task } = await first.answer(host.puppet.cue((turn) => turn.complete('Done'))).outcome();
+    const again = reading(client(1).send(message));
+    expect((await again.outcome).task).toEqual(task);
+    expect(saidIn(again.updates)).toEqual(['Go on?', 'Done']);
+  });
+
+  it('with follow, reads on while someone else answers, and sees the answer', async () => {
+    const asker = client().send(host.puppet.cue((turn) => turn.ask('Go on?')));
+    await asker.outcome();
+    const read = reading(client(1).watch(asker.taskId!, { follow: true }));
+    await until(() => read.ofKind('snapshot').length > 0);
+    const answer = host.puppet.cue((turn) => turn.complete());
+    const { task } = await asker.answer(answer).outcome();
+    expect((await read.outcome).task).toEqual(task);
+    expect(read.ofKind('status')[0]?.userMessage?.parts).toEqual([{ text: answer }]);
+  });
+
+  it('reads on through AUTH_REQUIRED while the run is alive, and hands it over once the run has ended', async () => {
+    const credential = gate();
+    const cue = host.cueFor(async (task) => {
+      await task.requireAuth('Sign in');
+      await credential.opened;
+      await task.status('Signed in');
+      await task.requireAuth('Sign in again');
+    });
+    const read = reading(new AgentClient(host.stack.agentUrl('script'), QUICK).send(cue));
+    await until(() => saidIn(read.updates).includes('Sign in'));
+    credential.open();
+    expect((await read.outcome).state).toBe('auth-required');
+    expect(saidIn(read.updates)).toEqual(['Sign in', 'Signed in', 'Sign in again']);
+  });
 });
 
 /** Park and Miller's generator: the same cuts on every run. */
