@@ -1,0 +1,22 @@
+import type { PastTask, SearchResult, Timeline } from '#history';
+import { getJson } from './edge.js';
+
+export interface TaskRef {
+  agent: string;
+  taskId: string;
+}
+
+const pathOf = ({ agent, taskId }: TaskRef) =>
+  `history/agents/${encodeURIComponent(agent)}/tasks/${encodeURIComponent(taskId)}`;
+
+export const searchTasks = (query: Record<string, string | number | undefined>, signal: AbortSignal) =>
+  getJson<SearchResult>('history/tasks', query, signal);
+
+export const readEvents = (
+  task: TaskRef,
+  page: { pageSize: number; pageToken?: string },
+  signal?: AbortSignal,
+) => getJson<Timeline>(`${pathOf(task)}/events`, page, signal);
+
+export const readPastTask = (task: TaskRef, generation: number, signal: AbortSignal) =>
+  getJson<PastTask>(pathOf(task), { generation }, signal);

@@ -1,0 +1,45 @@
+const BLOCK_LINES = 100;
+const BLOCK_CHARACTERS = 32_768;
+
+export interface Block {
+  text: string;
+  /** Its line breaks. */
+  lines: number;
+}
+
+/** Text in pieces that the browser lays out one at a time. Adding to it costs only what is added. */
+export class TextBlocks {
+  readonly blocks: Block[] = [{ text: '', lines: 0 }];
+  private breaks = 0;
+  private endsLine = true;
+
+  get lines(): number {
+    return this.breaks + (this.endsLine ? 0 : 1);
+  }
+
+  add(text: string): void {
+    for (let start = 0, lineEnd = 0; start < text.length;) {
+      let block = this.blocks.at(-1)!;
+      // A block ends with a line, unless that line alone is too long for one.
+      const room = BLOCK_CHARACTERS * (this.endsLine ? 1 : 2) - block.text.length;
+      const halvesCharacter = /[\uDC00-\uDFFF]/.test(text[start]!) && room > -2;
+      if (block.lines >= BLOCK_LINES || (room <= 0 && !halvesCharacter)) {
+        this.blocks.push((block = { text: '', lines: 0 }));
+      }
+      if (lineEnd <= start) lineEnd = text.indexOf('\n', start) + 1 || text.length;
+      const end = Math.min(lineEnd, start + Math.max(1, 2 * BLOCK_CHARACTERS - block.text.length));
+      block.text += text.slice(start, end);
+      this.endsLine = text[end - 1] === '\n';
+      if (this.endsLine) {
+        block.lines++;
+        this.breaks++;
+      }
+      start = end;
+    }
+  }
+
+  /** Exactly what was added. */
+  toString(): string {
+    return this.blocks.map(({ text }) => text).join('');
+  }
+}

@@ -1,0 +1,108 @@
+import { Component, createRef } from 'preact';
+import { number } from '../ui/format.js';
+import { Icon } from '../ui/icon.js';
+import { useStickToEnd } from '../ui/use-stick-to-end.js';
+import { hasColour, jsonRuns, plainText, terminalRuns } from './paint.js';
+import type { TextSection } from './sections.js';
+import type { Block } from './text-blocks.js';
+
+/** 500,000 lines. Firefox cannot lay out a box much taller than they are. */
+const MOST_BLOCKS = 5000;
+const GROUP = 25;
+const COLUMNS = 100;
+
+const rowsIn = ({ text, lines }: Block) => Math.max(lines, Math.ceil(text.length / COLUMNS));
+
+/**
+ * All of the text is in the page, so the browser's search, selection and screen readers work on it. It stays fast
+ * because `content-visibility` skips each block, and each group of blocks, that is out of view.
+ */
+export function TextView({
+  section,
+  label,
+  follow,
+}: {
+  section: TextSection;
+  label: string;
+  follow: boolean;
+}) {
+  const { ref, away, toEnd } = useStickToEnd(follow);
+  const { blocks } = section.blocks;
+  const skipped = Math.max(0, Math.ceil((blocks.length - MOST_BLOCKS) / GROUP) * GROUP);
+  const groups = [];
+  for (let start = skipped; start < blocks.length; start += GROUP) {
+    const members = blocks.slice(start, start + GROUP);
+    const length = members.reduce((sum, { text }) => sum + text.length, 0);
+    groups.push(<Group key={start} blocks={members} length={length} json={section.kind === 'json'} />);
+  }
+  return (
+    <div class="text-view">
+      {skipped > 0 && (
+        <p class="cut">
+          The first {number(blocks.slice(0, skipped).reduce((sum, { lines }) => sum + lines, 0))} lines are
+          only in the download.
+        </p>
+      )}
+      <div ref={ref} class="scroller" tabIndex={0} role="region" aria-label={label}>
+        <div>{groups}</div>
+      </div>
+      {away && section.blocks.lines > 60 && (
+        <button type="button" class="to-end" onClick={toEnd}>
+          <Icon name="down" /> {follow ? 'Follow' : 'End'}
+        </button>
+      )}
+    </div>
+  );
+}
+
+interface GroupProps {
+  blocks: Block[];
+  length: number;
+  json: boolean;
+}
+
+class Group extends Component<GroupProps> {
+  override shouldComponentUpdate({ blocks, length }: GroupProps) {
+    return length !== this.props.length || blocks[0] !== this.props.blocks[0];
+  }
+
+  render({ blocks, json }: GroupProps) {
+    return (
+      <div class="lines" style={{ '--rows': blocks.reduce((sum, block) => sum + rowsIn(block), 0) }}>
+        {blocks.map((block, index) => (
+          <Lines key={index} text={block.text} rows={rowsIn(block)} json={json} />
+        ))}
+      </div>
+    );
+  }
+}
+
+interface LinesProps {
+  text: string;
+  rows: number;
+  json: boolean;
+}
+
+/** Colour takes an element for each run, so a block gets it only once it has come into view. */
+class Lines extends Component<LinesProps, { seen: boolean }> {
+  private readonly element = createRef<HTMLDivElement>();
+
+  override componentDidMount() {
+    this.element.current?.addEventListener('contentvisibilityautostatechange', (event) => {
+      if (!(event as ContentVisibilityAutoStateChangeEvent).skipped) this.setState({ seen: true });
+    });
+  }
+
+  override shouldComponentUpdate({ text, json }: LinesProps, { seen }: { seen: boolean }) {
+    return text !== this.props.text || json !== this.props.json || seen !== this.state.seen;
+  }
+
+  render({ text, rows, json }: LinesProps) {
+    const runs = this.state.seen && (json ? jsonRuns(text) : hasColour(text) && terminalRuns(text));
+    return (
+      <div ref={this.element} class="lines" style={{ '--rows': rows }}>
+        {runs ? runs.map(([run, ink]) => (ink ? <span class={ink}>{run}</span> : run)) : plainText(text)}
+      </div>
+    );
+  }
+}

@@ -1,0 +1,83 @@
+import type { Part, SavedWatch } from 'tidemark/client';
+import { sessionId } from '../api/session.js';
+
+const KEEP_MS = 24 * 3_600_000;
+const STORE = 'messages';
+
+/** A message is stored, with its submission key, before it is sent. Whoever sends it again gets the same task. */
+export interface Outgoing {
+  id: string;
+  agent: string;
+  session: string;
+  savedAt: number;
+  /** Empty for a rerun, and once the message has been acknowledged. */
+  parts: Part[];
+  contextId?: string;
+  rerunOf?: string;
+  /** For a first message. */
+  watch?: SavedWatch;
+  /** For an answer: the question that it was written for. */
+  question?: string;
+  /** Set once the edge has acknowledged a first message. */
+  settled?: true;
+}
+
+let database: Promise<IDBDatabase> | undefined;
+
+// IndexedDB, because a message with files is larger than sessionStorage allows.
+function open(): Promise<IDBDatabase> {
+  return new Promise((resolve, reject) => {
+    const request = indexedDB.open('tidemark.outbox', 1);
+    request.onupgradeneeded = () => request.result.createObjectStore(STORE, { keyPath: 'id' });
+    request.onsuccess = () => resolve(request.result);
+    request.onerror = () => reject(storageError(request.error));
+  });
+}
+
+const storageError = (cause: Error | null) =>
+  new Error(
+    `The browser's storage, where a message is kept until it is sent, failed: ${cause?.message ?? 'aborted'}`,
+  );
+
+async function transact<Result>(mode: IDBTransactionMode, work: (store: IDBObjectStore) => IDBRequest) {
+  const transaction = (await (database ??= open())).transaction(STORE, mode);
+  const request = work(transaction.objectStore(STORE));
+  return new Promise<Result>((resolve, reject) => {
+    transaction.oncomplete = () => resolve(request.result as Result);
+    transaction.onabort = () => reject(storageError(transaction.error));
+  });
+}
+
+const all = () => transact<Outgoing[]>('readonly', (store) => store.getAll());
+const isFresh = ({ savedAt }: Outgoing) => Date.now() - savedAt < KEEP_MS;
+
+async function removeWhere(unwanted: (message: Outgoing) => boolean): Promise<void> {
+  await Promise.all((await all()).filter(unwanted).map(({ id }) => outbox.remove(id)));
+}
+
+export const outbox = {
+  async put(message: Omit<Outgoing, 'session' | 'savedAt'>): Promise<void> {
+    await transact('readwrite', (store) =>
+      store.put({ ...message, session: sessionId(), savedAt: Date.now() }),
+    );
+  },
+
+  async get(id: string): Promise<Outgoing | undefined> {
+    const message = await transact<Outgoing | undefined>('readonly', (store) => store.get(id));
+    return message && isFresh(message) ? message : undefined;
+  },
+
+  remove: (id: string) => transact<void>('readwrite', (store) => store.delete(id)),
+
+  /** This caller's first messages to an agent that the edge has not acknowledged. */
+  async unconfirmed(agent: string): Promise<Outgoing[]> {
+    return (await all()).filter(
+      (message) =>
+        message.agent === agent && message.session === sessionId() && message.watch && !message.settled,
+    );
+  },
+
+  forgetOld: () => removeWhere((message) => !isFresh(message)),
+
+  forgetSession: () => removeWhere(({ session }) => session === sessionId()),
+};
