@@ -10,7 +10,7 @@ import {
   startNatsCluster,
   startTestNats,
 } from '../test/support/index.js';
-import { compiled } from './compile.js';
+import { compiled } from '../test/chaos/compiled.js';
 import { LightClient } from './light-client.js';
 import type { Options } from './part.js';
 import { chunkText, type Script } from './script.js';
@@ -42,7 +42,7 @@ export const CONTENDERS = {
 async function startSdk(DATABASE_URL?: string): Promise<Contender> {
   const port = await reservePort();
   const env = { PORT: String(port), DATABASE_URL, NODE_ENV: 'production' };
-  const server = await CliProcess.start([], { executable: compiled('peer-server'), env });
+  const server = await CliProcess.start([], { executable: compiled('bench/peer-server'), env });
   await server.printed(/listening/);
   const client = new LightClient(`http://${LOOPBACK}:${port}`);
   return { client, stop: () => client.close().then(() => server.process.end('SIGKILL')) };

@@ -6,9 +6,26 @@ import { natsVersion } from '../test/support/index.js';
 import { compare, WORKS } from './compare.js';
 import { CONTENDERS } from './contenders.js';
 import { figure, table } from './figures.js';
+import { idleStreams } from './idle-streams.js';
+import { manySubscribers, manyTasks } from './latency.js';
+import { longArtifact } from './long-artifact.js';
 import type { BenchPart, Finding, Options } from './part.js';
+import { sizing } from './sizing.js';
+import { soak } from './soak.js';
+import { storedTasks } from './stored-tasks.js';
+import { waitingTasks } from './waiting-tasks.js';
 
-const PARTS: Record<string, BenchPart> = { compare };
+const PARTS: Record<string, BenchPart> = {
+  compare,
+  artifact: longArtifact,
+  latency: manyTasks,
+  subscribers: manySubscribers,
+  idle: idleStreams,
+  waiting: waitingTasks,
+  stored: storedTasks,
+  sizing,
+  soak,
+};
 
 function positive(text: string): number {
   if (Number(text) > 0) return Number(text);

@@ -4,13 +4,13 @@ import { join } from 'node:path';
 import { pathToFileURL } from 'node:url';
 import { Client } from 'undici';
 import { scratchDir, type Role } from '../test/support/index.js';
-import { compiled } from './compile.js';
+import { compiled } from '../test/chaos/compiled.js';
 
 const sockets = scratchDir('probes');
 
 /** The environment of a role that the functions below can ask. */
 export function probedEnvironment() {
-  const probe = pathToFileURL(compiled('probe-server')).href;
+  const probe = pathToFileURL(compiled('bench/probe-server')).href;
   return { BENCH_PROBES: sockets, NODE_OPTIONS: `--expose-gc --import ${probe}` };
 }
 

@@ -4,7 +4,7 @@ import pg from 'pg';
 import { namesOf } from '#log';
 import { startTestNats, startTestPostgres } from '../test/support/index.js';
 import { Stack, type StackOptions } from '../test/support/stack.js';
-import { compiled } from './compile.js';
+import { compiled } from '../test/chaos/compiled.js';
 import { LightClient } from './light-client.js';
 import type { Options } from './part.js';
 import { probedEnvironment, profiled } from './probes.js';
@@ -33,7 +33,7 @@ export class Tidemark {
     const postgres = await startSyncedPostgres();
     const probes = (more.probed ?? options.profile) ? probedEnvironment() : {};
     const server = more.natsUrl ? undefined : await startTestNats(more.nats);
-    const settings = { agents: [compiled('executor')], ...more, env: { ...probes, ...more.env } };
+    const settings = { agents: [compiled('bench/executor')], ...more, env: { ...probes, ...more.env } };
     const stack = new Stack(settings, server, postgres, { url: postgres.url, drop: () => postgres.stop() });
     await Promise.all([stack.add('edge'), stack.add('worker'), stack.add('projector')]);
     await stack.serves(AGENT);
