@@ -12,6 +12,7 @@ import { longArtifact } from './long-artifact.js';
 import type { BenchPart, Finding, Options } from './part.js';
 import { sizing } from './sizing.js';
 import { soak } from './soak.js';
+import { standalone } from './standalone.js';
 import { storedTasks } from './stored-tasks.js';
 import { waitingTasks } from './waiting-tasks.js';
 
@@ -24,6 +25,7 @@ const PARTS: Record<string, BenchPart> = {
   waiting: waitingTasks,
   stored: storedTasks,
   sizing,
+  'slow-readers': standalone('slow-readers'),
   soak,
 };
 
