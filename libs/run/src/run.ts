@@ -9,6 +9,7 @@ import {
 } from '#protocol';
 import { endedBy, ending, type ArtifactEvent, type EndReason, type TaskEvent, type TaskHead } from '#task';
 import type { Journal, RelatedTasks } from './journal.js';
+import { otherPathError } from './replay.js';
 import { Steps } from './steps.js';
 import type { TurnInput } from './turn-input.js';
 
@@ -176,6 +177,7 @@ export class Run {
 
   private end(outcome: TaskState | StopCause): void {
     this.outcome = outcome;
+    this.steps.replay.stop();
     this.markOver();
   }
 
@@ -203,12 +205,8 @@ export class Run {
   }
 
   private checkPath(): void {
-    const { skipped } = this.steps;
-    if (skipped === undefined) return;
-    throw new Error(
-      `This attempt did not call the step ${skipped}, which an earlier one finished, so its output cannot be trusted. ` +
-        'Put whatever decides the path, such as time, chance or a model, inside a step.',
-    );
+    const { skipped } = this.steps.replay;
+    if (skipped !== undefined) throw otherPathError(skipped);
   }
 
   private own(message: Message): Message {

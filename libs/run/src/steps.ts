@@ -1,6 +1,7 @@
 import { AsyncLocalStorage } from 'node:async_hooks';
 import { setImmediate as nextTurn } from 'node:timers/promises';
-import { enclosingSteps, type StepOutcome, type TaskEvent } from '#task';
+import type { StepOutcome, TaskEvent } from '#task';
+import { Replay } from './replay.js';
 
 /** The run itself, or one of its steps. */
 class Scope {
@@ -27,23 +28,16 @@ export class Steps {
   /** Steps that began on this attempt and have not succeeded, by path. */
   readonly open = new Map<string, string>();
   readonly begun = new Set<string>();
+  readonly replay: Replay;
   private readonly root = new Scope(this, '');
-  /** Finished steps that this attempt must come past, each with its place in the order of finishing. */
-  private readonly awaited = new Map<string, number>();
-  /** How many of those each scope still has ahead of it. */
-  private readonly ahead = new Map<string, number>();
-  private readonly replays: { place: number; release: () => void }[] = [];
-  private finishing: Promise<unknown> = Promise.resolve();
+  private readonly running = new Set<string>();
+  private returning: Promise<unknown> = Promise.resolve();
 
   constructor(
     private readonly finished: Map<string, StepOutcome>,
     private readonly record: (event: TaskEvent) => Promise<void>,
   ) {
-    for (const path of finished.keys()) {
-      if (enclosingSteps(path).some((scope) => finished.has(scope))) continue;
-      this.awaited.set(path, this.awaited.size);
-      this.countAhead(path, 1);
-    }
+    this.replay = new Replay(finished, (step) => this.running.has(step));
   }
 
   get scope(): Scope {
@@ -51,35 +45,32 @@ export class Steps {
     return scope?.steps === this ? scope : this.root;
   }
 
-  /** Whether the calling code's output is already in the log. `planTakeover` keeps output by the same rule. */
+  /** Whether the calling code's output is already in the log. */
   get replaying(): boolean {
-    return this.ahead.size > 0 && this.ahead.has(this.scope.path);
-  }
-
-  /** A step that an earlier attempt finished and this one has not called. */
-  get skipped(): string | undefined {
-    return this.awaited.keys().next().value;
+    return !this.replay.over && this.replay.mutes(this.scope.path);
   }
 
   async run(name: string, work: (path: string) => unknown): Promise<unknown> {
     const step = this.scope.next(name);
     const outcome = this.finished.get(step);
-    if (outcome) return this.replay(step, outcome);
+    if (outcome) {
+      await this.inOrder(step, () => this.replay.pass(step));
+      if ('error' in outcome) throw new Error(outcome.error);
+      return outcome.result;
+    }
 
     this.open.set(step, name);
     this.begun.add(step);
     await this.record({ type: 'step-began', step, name });
     let result: unknown;
     try {
-      const json = JSON.stringify(await inside.run(new Scope(this, step), work, step)) as string | undefined;
-      // The first attempt gets what a later one would.
-      result = json && JSON.parse(json);
+      result = await this.perform(step, work);
     } catch (error) {
       const text = error instanceof Error ? error.message : String(error);
-      await this.inOrder(() => this.record({ type: 'step-failed', step, error: text }));
+      await this.inOrder(step, () => this.record({ type: 'step-failed', step, error: text }));
       throw error;
     }
-    await this.inOrder(() => {
+    await this.inOrder(step, () => {
       const recording = this.record({ type: 'step-finished', step, result });
       this.open.delete(step);
       return recording;
@@ -87,36 +78,25 @@ export class Steps {
     return result;
   }
 
-  private async replay(step: string, outcome: StepOutcome): Promise<unknown> {
-    const place = this.awaited.get(step) ?? 0;
-    this.awaited.delete(step);
-    await new Promise<void>((release) => {
-      this.replays.push({ place, release });
-      void this.inOrder(() => {
-        this.replays.sort((a, b) => b.place - a.place);
-        this.replays.pop()?.release();
-      });
-    });
-    this.countAhead(step, -1);
-    if ('error' in outcome) throw new Error(outcome.error);
-    return outcome.result;
+  /** Gives the result as a later attempt would get it. */
+  private async perform(step: string, work: (path: string) => unknown): Promise<unknown> {
+    this.running.add(step);
+    try {
+      const json = JSON.stringify(await inside.run(new Scope(this, step), work, step)) as string | undefined;
+      return json && (JSON.parse(json) as unknown);
+    } finally {
+      this.running.delete(step);
+    }
   }
 
   /**
    * Lets one step return at a time, and the code after it run before the next does. Steps side by side then
-   * interleave with their output in the log exactly as they will in a replay.
+   * interleave with their output in a replay exactly as they did in the log.
    */
-  private inOrder(finish: () => unknown): Promise<unknown> {
-    const finished = this.finishing.then(() => nextTurn()).then(finish);
-    this.finishing = finished.catch(() => undefined);
-    return finished;
-  }
-
-  private countAhead(step: string, change: number): void {
-    for (const scope of enclosingSteps(step)) {
-      const count = (this.ahead.get(scope) ?? 0) + change;
-      if (count > 0) this.ahead.set(scope, count);
-      else this.ahead.delete(scope);
-    }
+  private async inOrder(step: string, finish: () => unknown): Promise<void> {
+    await this.replay.turnOf(step);
+    const finished = this.returning.then(() => nextTurn()).then(finish);
+    this.returning = finished.catch(() => undefined);
+    await finished;
   }
 }
