@@ -8,21 +8,27 @@ export function textOf(parts: readonly Part[] | undefined, separator = ''): stri
 const utf8 = new TextEncoder();
 
 export function jsonBytes(value: unknown): number {
-  return utf8.encode(JSON.stringify(value)).length;
+  const json = JSON.stringify(value);
+  return /^[ -~]*$/.test(json) ? json.length : utf8.encode(json).length;
 }
 
 /** Groups parts, in order, into lists of at most `maxBytes` of JSON. A larger part stands alone: parts are never cut. */
-export function splitParts(parts: readonly Part[], maxBytes: number): Part[][] {
-  const groups: Part[][] = [];
-  let room = 0;
+export function* partGroups(parts: readonly Part[], maxBytes: number): Generator<Part[], void> {
+  let group: Part[] = [];
+  let room = maxBytes;
   for (const part of parts) {
     const size = jsonBytes(part) + 1;
-    if (size > room) {
-      groups.push([]);
+    if (size > room && group.length > 0) {
+      yield group;
+      group = [];
       room = maxBytes;
     }
-    groups.at(-1)?.push(part);
+    group.push(part);
     room -= size;
   }
-  return groups;
+  if (group.length > 0) yield group;
+}
+
+export function splitParts(parts: readonly Part[], maxBytes: number): Part[][] {
+  return [...partGroups(parts, maxBytes)];
 }

@@ -42,6 +42,13 @@ export class TaskContent {
     return this.history.length > 0 ? [{ history: this.history }, ...artifacts] : artifacts;
   }
 
+  /** A copy that later events do not change. It shares the parts and messages themselves. */
+  copy(): TaskContent {
+    const copy = new TaskContent();
+    for (const piece of this.pieces()) copy.add(piece);
+    return copy;
+  }
+
   private addChunk(chunk: Artifact, append: boolean): void {
     if (!append) this.replaced.add(chunk.artifactId);
     this.artifacts.add(chunk, append);

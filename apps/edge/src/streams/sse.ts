@@ -5,7 +5,7 @@ import type { FrameBatch } from './frame-batch.js';
 import type { TaskStream } from './task-stream.js';
 
 /** A reader that takes no byte for this long is cut off. It can resume. */
-const STALLED_MS = 120_000;
+export const STALLED_MS = 120_000;
 
 export interface SseFormat {
   /** A frame's JSON. Use one function for all streams: it keys the cache that they share. */
@@ -20,7 +20,7 @@ export interface SseFormat {
 /** Writes a stream as server-sent events, no faster than the client reads, and closes both. */
 export async function writeSse(
   response: ServerResponse,
-  stream: TaskStream,
+  stream: Pick<TaskStream, 'next' | 'close'>,
   format: SseFormat,
   { agent, keepAliveMs }: { agent: string; keepAliveMs: number },
 ): Promise<void> {

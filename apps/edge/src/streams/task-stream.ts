@@ -1,6 +1,6 @@
 import type { Place } from '#log';
 import { isTerminal, State, taskNotFound, withResumeMark } from '#protocol';
-import { evolve, isRollup, isVisible, viewOf, type Commit, type FoldedTask, type TaskHead } from '#task';
+import { evolve, isRollup, isVisible, type Commit, type FoldedTask, type TaskHead } from '#task';
 import { resumes, type Call } from '../tasks/call.js';
 import type { Follower } from './follower.js';
 import { FrameBatch } from './frame-batch.js';
@@ -89,7 +89,7 @@ export class TaskStream {
     this.over = ends;
     this.undecided = undecided;
     if (!message) {
-      this.snapshot = snapshotFrames(viewOf(task, { historyLength }), mark, ends);
+      this.snapshot = snapshotFrames(task, { historyLength, mark, last: ends });
       return;
     }
     const frame = mark

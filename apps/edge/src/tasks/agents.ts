@@ -2,6 +2,7 @@ import { Signals, TaskIndex, TaskLog, WorkQueue, type Broker, type Registration,
 import { ProtocolError } from '#protocol';
 import type { Snapshots } from '#snapshots';
 import { Feeds } from '../streams/feeds.js';
+import { SharedReads } from './shared-reads.js';
 
 /** An agent as this edge serves it: its registration and its stores. */
 export class ServedAgent {
@@ -10,6 +11,7 @@ export class ServedAgent {
   readonly index: TaskIndex;
   readonly signals: Signals;
   readonly feeds: Feeds;
+  readonly reads = new SharedReads();
 
   constructor(
     readonly id: string,

@@ -5,13 +5,15 @@ import type { ServedAgent } from './agents.js';
 
 /** A read is a snapshot plus the log's tail. Without a snapshot it is slower, and just as current. */
 
-export async function currentTask(agent: ServedAgent, taskId: string): Promise<FoldedTask | undefined> {
-  if (!isTaskId(taskId)) return undefined;
-  const [snapshot, last] = await Promise.all([
-    orNone(agent, agent.snapshots.load(agent.id, taskId)),
-    agent.log.head(taskId),
-  ]);
-  return last && readTask(agent.log, taskId, snapshot, last);
+export function currentTask(agent: ServedAgent, taskId: string): Promise<FoldedTask | undefined> {
+  if (!isTaskId(taskId)) return Promise.resolve(undefined);
+  return agent.reads.get(taskId, async (known) => {
+    const [snapshot, last] = await Promise.all([
+      known ?? orNone(agent, agent.snapshots.load(agent.id, taskId)),
+      agent.log.head(taskId),
+    ]);
+    return last && readTask(agent.log, taskId, snapshot, last);
+  });
 }
 
 /** The same without the content. `known` is an earlier result to go on from. */
