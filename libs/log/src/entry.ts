@@ -66,6 +66,11 @@ export class Entry {
     return this.message.data.length;
   }
 
+  /** Whether it replaced the task's earlier commits. */
+  get isRollup(): boolean {
+    return this.message.headers?.has('Nats-Rollup') === true;
+  }
+
   get outOfLine(): boolean {
     return POINTER_START.equals(this.message.data.subarray(0, POINTER_START.length));
   }

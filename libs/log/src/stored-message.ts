@@ -16,7 +16,7 @@ export const EXPECTED = 'Nats-Expected-Last-Subject-Sequence';
 export async function getMessage(
   broker: Broker,
   stream: string,
-  which: { seq: number } | { last_by_subj: string },
+  which: { seq: number; next_by_subj?: string } | { last_by_subj: string },
 ): Promise<StoredMessage | undefined> {
   try {
     const { message } = await broker.api<{

@@ -3,7 +3,8 @@ import type { Broker } from './broker.js';
 import { pageByGets } from './page-by-gets.js';
 import { pull, type PullRequest } from './pull.js';
 import { isNotPermitted } from './refusals.js';
-import type { StoredMessage } from './stored-message.js';
+import { getMessage, type StoredMessage } from './stored-message.js';
+import type { StreamInfo } from './streams.js';
 
 export interface CursorOptions {
   /** Start after this sequence. */
@@ -25,7 +26,7 @@ export class StreamCursor {
   after: number;
   /** Messages beyond that one, as of the last page. */
   pending = 0;
-  private consumer?: { name: string; delivered: number; usedAt: number };
+  private consumer?: { name: string; delivered: number; usedAt: number; madeAtSeq: number };
 
   constructor(
     private readonly broker: Broker,
@@ -69,6 +70,7 @@ export class StreamCursor {
     if (!consumer) return this.get(request, signal);
     consumer.usedAt = Date.now();
     const page: StoredMessage[] = [];
+    const before = this.after;
     let lost = false;
     const reading = pull(
       this.broker,
@@ -89,11 +91,39 @@ export class StreamCursor {
       this.close();
       throw error;
     });
+    const sound = await this.soundLength(page, before, consumer.madeAtSeq).catch((error: unknown) => {
+      this.after = before;
+      this.close();
+      throw error;
+    });
+    if (sound < page.length) {
+      this.close();
+      page.length = sound;
+      this.after = page.at(-1)?.seq ?? before;
+      this.pending = Math.max(this.pending, 1);
+      // Gets cannot be made to skip, so a steady flow of rollups cannot keep the reader where it is.
+      return sound > 0 ? page : this.get(PAGE);
+    }
     // After a broken request, a lost last message would leave no hole to notice.
     if (lost || outcome === 'broken') this.close();
     if (lost && page.length === 0) return this.pull(request, signal);
     if (page.length === 0) this.pending = 0;
     return page;
+  }
+
+  /**
+   * How much of a page comes before any messages that the server skipped. On nats-server 2.9, a rollup or a purge of
+   * one subject moves every unfiltered consumer up to that point, and leaves no hole in the consumer's own count. Only
+   * one that came after the consumer was made can have done so.
+   */
+  private async soundLength(page: StoredMessage[], before: number, madeAtSeq: number): Promise<number> {
+    const gaps = page
+      .map(({ seq }, at) => ({ at, seq, from: (page[at - 1]?.seq ?? before) + 1 }))
+      .filter(({ seq, from }) => seq > from && seq >= madeAtSeq);
+    const firsts = await Promise.all(
+      gaps.map(({ from }) => getMessage(this.broker, this.stream, { seq: from, next_by_subj: '>' })),
+    );
+    return gaps.find(({ seq }, index) => (firsts[index]?.seq ?? seq) < seq)?.at ?? page.length;
   }
 
   private async get({ waitMs = 0 }: PullRequest, signal?: AbortSignal): Promise<StoredMessage[]> {
@@ -107,6 +137,9 @@ export class StreamCursor {
   /** Undefined if the credentials allow no consumer. */
   private async create(): Promise<StreamCursor['consumer']> {
     if (withoutConsumers.has(this.broker)) return undefined;
+    const madeAtSeq = this.options.subject
+      ? Infinity
+      : (await this.broker.api<StreamInfo>(`STREAM.INFO.${this.stream}`)).state.last_seq;
     const creating = this.broker.api<{ name: string }>(`CONSUMER.CREATE.${this.stream}`, {
       stream_name: this.stream,
       config: {
@@ -122,7 +155,7 @@ export class StreamCursor {
       },
     });
     try {
-      return { name: (await creating).name, delivered: 0, usedAt: Date.now() };
+      return { name: (await creating).name, delivered: 0, usedAt: Date.now(), madeAtSeq };
     } catch (error) {
       if (!isNotPermitted(error)) throw error;
       withoutConsumers.add(this.broker);
