@@ -1,5 +1,6 @@
 import { spawn } from 'node:child_process';
 import { once } from 'node:events';
+import { createRequire } from 'node:module';
 import { extname } from 'node:path';
 import { fileURLToPath } from 'node:url';
 import { stripVTControlCharacters } from 'node:util';
@@ -29,7 +30,11 @@ function startSuite() {
 function sampleSuite(): string[] {
   const extension = extname(fileURLToPath(import.meta.url));
   const suite = fileURLToPath(new URL(`sample-suite/token-bucket.spec${extension}`, import.meta.url));
-  return [...(extension === '.ts' ? ['--import', 'tsx'] : []), '--test-reporter=spec', suite];
+  return [
+    ...(extension === '.ts' ? ['--import', createRequire(import.meta.url).resolve('tsx')] : []),
+    '--test-reporter=spec',
+    suite,
+  ];
 }
 
 /** Reads the closing summary of node:test, Vitest, Jest, Mocha or pytest. */

@@ -142,8 +142,17 @@ export class TaskLog {
     return afterSeq > 0 || tail[0]?.n === 1 ? tail : undefined;
   }
 
-  /** The last commit that holds nothing later than `generation`. It reads headers only. */
-  async seek(taskId: string, generation: number): Promise<Place | undefined> {
+  /** The last commit that holds nothing later than `generation`. `lastSeq` is that of the task's head. */
+  async seek(taskId: string, generation: number, lastSeq: number): Promise<Place | undefined> {
+    // A client that reconnects is rarely far behind.
+    for (let seq = lastSeq, gets = 0; gets < SHORT_TAIL.commits; gets += 1) {
+      const message = await getMessage(this.broker, this.names.logStream, { seq });
+      if (!message) break;
+      const entry = this.entryOf(message);
+      if (entry.generation <= generation) return { n: entry.n, seq };
+      if (entry.afterSeq === 0) return undefined;
+      seq = entry.afterSeq;
+    }
     let place: Place | undefined;
     const subject = `${this.names.log}.${taskId}`;
     for await (const page of this.cursor({ after: 0, subject, headersOnly: true }).toEnd()) {

@@ -47,7 +47,7 @@ async function fromCursor(call: Call, taskId: string, cursor: string): Promise<S
     return { head, after, position: head.position };
   }
   if (after < head.generation && !head.aged)
-    return { head, after, position: await call.agent.log.seek(taskId, after) };
+    return { head, after, position: await call.agent.log.seek(taskId, after, head.position.seq) };
   const task = await readableTask(call, taskId);
   return { task, gap: true, ends: isTerminal(task.head.status.state) };
 }
