@@ -31,7 +31,7 @@ const ANY_CARD = sdk.AgentCard.fromJSON({
     protocolVersion: '0.3',
   })),
 });
-export const getAgentCard = () => Promise.resolve(ANY_CARD);
+export const getAgentCard = (): Promise<sdk.AgentCard> => Promise.resolve(ANY_CARD);
 
 export async function answerThroughSdk(
   operations: Operations,
