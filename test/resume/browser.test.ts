@@ -1,7 +1,9 @@
-import { join } from 'node:path';
-import { build } from 'esbuild';
+import type { IncomingMessage, ServerResponse } from 'node:http';
+import { basename, join } from 'node:path';
+import { buildSync } from 'esbuild';
 import { chromium, type Browser } from 'playwright-core';
 import { afterAll, beforeAll, describe, expect, it } from 'vitest';
+import { listen } from '../client/listen.js';
 import { BreakingProxy } from '../client/proxy.js';
 import { during } from '../client/reading.js';
 import { REPOSITORY, ensureChromium, until } from '../support/index.js';
@@ -9,44 +11,49 @@ import { finished, numbers, startHost, submit, type Host } from './host.js';
 
 let host: Host;
 let browser: Browser;
+let site: Awaited<ReturnType<typeof listen>>;
 
-beforeAll(async () => {
-  [host, browser] = await Promise.all([
-    startHost({ edges: 1 }),
-    chromium.launch({ executablePath: ensureChromium() }),
-  ]);
-});
-afterAll(() => Promise.all([host?.stack.stop(), browser?.close()]));
-
-/** A page on the proxy's origin, with a module of test/client/examples as the global `example`. */
-async function pageWith(example: string, proxy: BreakingProxy) {
-  const { outputFiles } = await build({
-    entryPoints: [join(REPOSITORY, 'test/client/examples', example)],
+/** Serves `/NAME`: a page on another origin than the edge's, with test/client/examples/NAME as the global `example`. */
+function servePage({ url = '' }: IncomingMessage, response: ServerResponse) {
+  if (!url.endsWith('.ts')) return void response.writeHead(404).end();
+  const { outputFiles } = buildSync({
+    entryPoints: [join(REPOSITORY, 'test/client/examples', basename(url))],
     conditions: ['tidemark-source'],
     bundle: true,
     write: false,
     globalName: 'example',
   });
+  response.setHeader('Content-Type', 'text/html; charset=utf-8');
+  response.end(`<output></output><script>${outputFiles[0]!.text}</script>`);
+}
+
+beforeAll(async () => {
+  site = await listen(servePage);
+  [host, browser] = await Promise.all([
+    startHost({ edges: 1, edgeArgs: ['--cors-origins', site.url] }),
+    chromium.launch({ executablePath: ensureChromium() }),
+  ]);
+});
+afterAll(async () => {
+  site?.stop();
+  await Promise.all([host?.stack.stop(), browser?.close()]);
+});
+
+async function pageWith(example: string) {
   const page = await browser.newPage();
-  const address = new URL('/page', proxy.url).href;
-  const body = `<meta charset="utf-8"><output></output><script src="/page.js"></script>`;
-  await page.route(address, (route) => route.fulfill({ contentType: 'text/html', body }));
-  await page.route(`${address}.js`, (route) =>
-    route.fulfill({ contentType: 'text/javascript', body: outputFiles[0]!.text }),
-  );
-  await page.goto(address);
+  await page.goto(`${site.url}/${example}`);
   const shows = (text: string) =>
     until(async () => (await page.textContent('output')) === text, 45_000, text);
   return { page, shows };
 }
 
-describe.concurrent('in a browser', () => {
+describe.concurrent('in a browser, from another origin', () => {
   it('EventSource resumes by itself, and is told to stop once it has the last event', async (test) => {
     const url = host.stack.agentUrl('puppet');
     const proxy = await during(BreakingProxy.start(url), test.onTestFinished);
     const cue = host.puppet.cue((turn) => turn.chunk('one '));
     const id = await submit(url, cue);
-    const { page, shows } = await pageWith('event-source.ts', proxy);
+    const { page, shows } = await pageWith('event-source.ts');
     await page.evaluate(`{
       window.ids = [];
       window.source = example.listen('${proxy.url}', '${id}', document.querySelector('output'));
@@ -66,8 +73,8 @@ describe.concurrent('in a browser', () => {
   it('the client carries on after a real page refresh', async (test) => {
     const proxy = await during(BreakingProxy.start(host.stack.agentUrl('puppet')), test.onTestFinished);
     const cue = host.puppet.cue((turn) => turn.chunk('one '));
-    const { page, shows } = await pageWith('page.ts', proxy);
-    const start = `void (window.outcome = example.show('/agents/puppet', '${cue}', document.querySelector('output')))`;
+    const { page, shows } = await pageWith('page.ts');
+    const start = `void (window.outcome = example.show('${proxy.url}', '${cue}', document.querySelector('output')))`;
     await page.evaluate(start);
     await shows('one ');
 

@@ -1,8 +1,10 @@
 import { once } from 'node:events';
 import { get } from 'node:http';
+import { GetTaskRequest, StreamResponse, SubscribeToTaskRequest, Task } from '@a2a-js/sdk';
+import { GrpcTransportFactory } from '@a2a-js/sdk/client/grpc';
 import { afterAll, beforeAll, describe, expect, it } from 'vitest';
 import { RESUME_EXTENSION, State, resumeMarkOf } from '#protocol';
-import { collect, postRpc, rpc, rpcStream, sseFrames, userMessage } from '../support/index.js';
+import { collect, postRpc, rpc, rpcStream, sdkRequest, sseFrames, userMessage } from '../support/index.js';
 import type { Wire } from '../support/index.js';
 import {
   RESUME,
@@ -206,6 +208,31 @@ describe.concurrent('the resume extension', () => {
     expect(markOf(nextTurn[0]!)?.message).toMatchObject({ role: 'ROLE_USER', parts: [{ text: answer }] });
     expect(await collect(await framesAfter(url, id, 0))).toEqual([...asked, ...nextTurn]);
   });
+
+  it('works on gRPC, with the cursor in metadata', async () => {
+    const edge = await host.stack.add('edge', { args: ['--grpc-port', '0'] });
+    await host.stack.serves('script');
+    const card = await (await fetch(`${edge.url}/agents/script/.well-known/agent-card.json`)).json();
+    const { url, tenant } = card.supportedInterfaces.find(
+      ({ protocolBinding }: Wire) => protocolBinding === 'GRPC',
+    );
+    const grpc = await new GrpcTransportFactory().create(url, card);
+    const using = (headers: object) => ({ serviceParameters: { 'A2A-Version': '1.0', ...headers } });
+    const read = async (frames: AsyncIterable<StreamResponse>) =>
+      (await collect(frames)).map((frame): Wire => StreamResponse.toJSON(frame));
+
+    const { cue, finish } = story();
+    finish();
+    const live = await read(grpc.sendMessageStream({ ...sdkRequest(cue), tenant }, using(RESUME)));
+    expect(live.map((frame) => resumeMarkOf(frame)?.generation)).toEqual(numbers(1, 7));
+    const request = { tenant, id: live[0].task.id };
+    const replayed = await read(
+      grpc.resubscribeTask(SubscribeToTaskRequest.fromJSON(request), using(after(3))),
+    );
+    expect(replayed).toEqual(live.slice(3));
+    const task: Wire = Task.toJSON(await grpc.getTask(GetTaskRequest.fromJSON(request), using(RESUME)));
+    expect(resumeMarkOf({ task })).toEqual({ generation: 7 });
+  });
 });
 
 it('of 1,000 chunks emitted at once, each has its own id and resumes exactly', async () => {
@@ -223,11 +250,15 @@ it('of 1,000 chunks emitted at once, each has its own id and resumes exactly', a
     numbers(1, 1000).map((number) => ({ text: `${number} ` })),
   );
 
-  for (let cursor = 1; cursor < live.length; cursor++) {
-    const next = live[cursor]!;
-    expect(await firstEventAfter(url, id, cursor)).toEqual({ id: next.id, data: next.data.result });
-  }
-});
+  const cursors = numbers(1, live.length - 1).values();
+  const resumeFromEach = async () => {
+    for (const cursor of cursors) {
+      const next = live[cursor]!;
+      expect(await firstEventAfter(url, id, cursor)).toEqual({ id: next.id, data: next.data.result });
+    }
+  };
+  await Promise.all(Array.from({ length: 8 }, resumeFromEach));
+}, 180_000);
 
 /** Not through `sseFrames`, which would parse the hundreds of events that follow. */
 async function firstEventAfter(url: string, taskId: string, cursor: number) {
