@@ -1,11 +1,12 @@
 export * from './artifact-set.js';
 export * from './content-schemas.js';
 export * from './errors.js';
+export * from './is-object.js';
 export * from './limits.js';
 export * from './marks.js';
 export * from './parts.js';
 export * as protoJson from './proto-json.js';
-export { isObject, parse } from './proto-json.js';
+export { parse } from './proto-json.js';
 export * from './request-schemas.js';
 export * from './states.js';
 export type * from './wire.js';

@@ -1,12 +1,10 @@
 import { z } from 'zod';
 import { ProtocolError } from './errors.js';
+import { isObject } from './is-object.js';
 import { LIMITS } from './limits.js';
 import type { Metadata } from './wire.js';
 
 /** Schemas for the ways that ProtoJSON lets a sender write a value. */
-
-export const isObject = (value: unknown): value is Record<string, unknown> =>
-  typeof value === 'object' && value !== null && !Array.isArray(value);
 
 /**
  * A protobuf message: fields go by their camelCase or snake_case name, null means absent, and unknown fields are
