@@ -66,6 +66,20 @@ describe("against the SDK's server", () => {
     expect(textIn((await read.outcome).task)).toBe('one two');
   });
 
+  it('a 0.3 agent is polled after a break, and never subscribed to', async () => {
+    const { url, puppet } = await during(startLegacySdkServer());
+    const proxy = await during(BreakingProxy.start(url));
+    const cue = puppet.cue((turn) => turn.chunk('one '));
+    const read = reading(new AgentClient(proxy.url, QUICK).send(cue));
+    await read.holds('one ');
+    proxy.cut();
+    const turn = (await puppet.turn(cue)).chunk('two');
+    await read.holds('one two');
+    turn.complete();
+    await read.outcome;
+    expect(new Set(proxy.sent.match(/(?<="method":")[^"]+/g))).toEqual(new Set(['message/stream', 'tasks/get']));
+  });
+
   it('an answer whose receipt was lost is not sent again to a server that would run it twice', async () => {
     const { url, puppet } = await during(startSdkServer());
     const proxy = await during(BreakingProxy.start(url));

@@ -18,6 +18,11 @@ const FIRST_ANSWER_MS = 300_000;
 /** An agent at one URL. Each method makes one request, and does not retry. */
 export class Endpoint {
   readonly streams: boolean;
+  /**
+   * 0.3 promises no snapshot on a second stream, and its Python SDK (0.3.26) stores each event that it sends on one a
+   * second time. So such an agent is polled instead.
+   */
+  readonly subscribes: boolean;
   /** Whether frames and snapshots from here carry resume marks. */
   readonly resumes: boolean;
   private readonly offersResume: boolean;
@@ -38,8 +43,9 @@ export class Endpoint {
     private readonly version: '1.0' | '0.3',
   ) {
     this.streams = card.capabilities.streaming === true;
+    this.subscribes = this.streams && version === '1.0';
     this.offersResume = card.capabilities.extensions?.some(({ uri }) => uri === RESUME_EXTENSION) ?? false;
-    this.resumes = this.offersResume && this.streams && version === '1.0' && settings.resume !== false;
+    this.resumes = this.offersResume && this.subscribes && settings.resume !== false;
   }
 
   async get(params: Params, signal: Signal): Promise<Task> {

@@ -40,7 +40,7 @@ export class TaskReader {
   async *step(endpoint: Endpoint, signal: AbortSignal): Findings {
     const { pending, taskId = '' } = this.state;
     if (pending) return yield* this.send(endpoint, pending, signal);
-    const streams = endpoint.streams && !this.polling;
+    const streams = endpoint.subscribes && !this.polling;
     if (this.mustCheck || this.finished || this.asks)
       return yield* this.check(endpoint, taskId, streams, signal);
     if (this.idle) await pause(this.settings.pollIntervalMs, signal);
@@ -122,7 +122,7 @@ export class TaskReader {
         signal.throwIfAborted();
         yield OPENED;
         if (frame === OPENED) continue;
-        // Appending to our copy would hide the chunks that were missed. Some 0.3 servers do this, and get polled.
+        // Appending to our copy would hide the chunks that were missed. Such a server gets polled.
         if (needsSnapshot && !('task' in frame)) throw invalidResponse('the stream has no snapshot');
         needsSnapshot = false;
         const cursor = replica.cursor;
