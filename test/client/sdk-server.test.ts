@@ -77,7 +77,9 @@ describe("against the SDK's server", () => {
     await read.holds('one two');
     turn.complete();
     await read.outcome;
-    expect(new Set(proxy.sent.match(/(?<="method":")[^"]+/g))).toEqual(new Set(['message/stream', 'tasks/get']));
+    expect(new Set(proxy.sent.match(/(?<="method":")[^"]+/g))).toEqual(
+      new Set(['message/stream', 'tasks/get']),
+    );
   });
 
   it('an answer whose receipt was lost is not sent again to a server that would run it twice', async () => {
