@@ -3,6 +3,7 @@ import type { searchQuery, SearchResult } from '#history';
 import { ProtocolError } from '#protocol';
 import { isTaskId } from '#task';
 import type { Call } from '../tasks/call.js';
+import { projected } from '../tasks/list-tasks.js';
 import { placeIn, tokenOf } from './page-token.js';
 import { summaryOf, viewFor } from './task-history.js';
 
@@ -21,6 +22,7 @@ export async function searchTasks(
       if (view === 'owner' && (owner ?? caller.subject) !== caller.subject) {
         throw new ProtocolError('PERMISSION_DENIED', "Only an auditor may search another owner's tasks.");
       }
+      await projected(agent);
       const { tasks, next, total } = await agent.snapshots.list(agent.id, {
         owner: view === 'owner' ? caller.subject : owner,
         hidden: view === 'owner' ? ['replied'] : ['replied', 'removed'],

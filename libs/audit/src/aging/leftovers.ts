@@ -1,5 +1,5 @@
 import { z } from 'zod';
-import { TaskIndex, type TaskLog } from '#log';
+import { getMessage, TaskIndex, type TaskLog } from '#log';
 import { removePushConfigs } from '#push';
 import { contextDigest, isTaskId, type AgeStage, type TaskHead } from '#task';
 import { firstEntry } from '../walk-log.js';
@@ -54,17 +54,22 @@ export async function note(log: TaskLog, leftovers: Leftovers): Promise<void> {
 }
 
 export function forget(log: TaskLog, leftovers: Leftovers): Promise<void> {
-  return purge(log, log.names.indexStream, `${log.names.index}.${nameOf(leftovers)}`);
+  return remove(log, log.names.indexStream, `${log.names.index}.${nameOf(leftovers)}`);
 }
 
 export async function clear(log: TaskLog, leftovers: Leftovers): Promise<void> {
   const { names } = log;
   const { taskId, blobsUpTo, records } = leftovers;
-  if (blobsUpTo > 0) await purge(log, names.blobStream, `${names.blob}.${taskId}.>`, blobsUpTo + 1);
+  if (blobsUpTo > 0) {
+    await log.broker.api(`STREAM.PURGE.${names.blobStream}`, {
+      filter: `${names.blob}.${taskId}.>`,
+      seq: blobsUpTo + 1,
+    });
+  }
   if (records) {
-    for (const record of records) await purge(log, names.indexStream, `${names.index}.${record}`);
+    for (const record of records) await remove(log, names.indexStream, `${names.index}.${record}`);
     // A queued first turn carries a copy of the first commit.
-    await purge(log, names.workStream, `${names.work}.${taskId}.1`);
+    await remove(log, names.workStream, `${names.work}.${taskId}.1`);
     await removePushConfigs(log.broker, log.agent, taskId);
   }
   await forget(log, leftovers);
@@ -95,6 +100,15 @@ function parseNote(text: string): Leftovers | undefined {
   }
 }
 
-async function purge({ broker }: TaskLog, stream: string, filter: string, below?: number): Promise<void> {
-  await broker.api(`STREAM.PURGE.${stream}`, { filter, seq: below });
+/** Not by purging the subject: on nats-server 2.9 that makes the stream's consumers skip everything else too. */
+async function remove({ broker }: TaskLog, stream: string, subject: string): Promise<void> {
+  const find = () => getMessage(broker, stream, { last_by_subj: subject });
+  const message = await find();
+  if (!message) return;
+  await broker
+    .api(`STREAM.MSG.DELETE.${stream}`, { seq: message.seq, no_erase: true })
+    .catch(async (error: unknown) => {
+      // Servers report in several ways that someone else has just deleted it.
+      if (await find()) throw error;
+    });
 }
