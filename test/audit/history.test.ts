@@ -7,12 +7,26 @@ import { digestOf } from '#auth';
 import { pastTaskSchema, searchResultSchema, timelineSchema } from '#history';
 import type { Broker, TaskLog } from '#log';
 import { RESUME_EXTENSION, State } from '#protocol';
-import { collect, rpcResult, rpcStream, scratchDir, startStack, until, userMessage } from '../support/index.js';
+import {
+  collect,
+  rpcResult,
+  rpcStream,
+  scratchDir,
+  startStack,
+  until,
+  userMessage,
+} from '../support/index.js';
 import type { Stack, Wire } from '../support/index.js';
 import { chunk, connect, finishedTask, mixedTask, newAgent, ScriptedTask, status } from './scripted-log.js';
 
 const OPERATOR = { actor: { role: 'operator', id: 'olga' }, reason: 'case 12' } as const;
-const CALLERS = { 'owner-4': {}, 'owner-5': {}, ann: {}, aud: { roles: ['auditor'] }, narrow: { roles: ['auditor'], agents: ['left'] } };
+const CALLERS = {
+  'owner-4': {},
+  'owner-5': {},
+  ann: {},
+  aud: { roles: ['auditor'] },
+  narrow: { roles: ['auditor'], agents: ['left'] },
+};
 type Who = keyof typeof CALLERS;
 
 const writer = defineAgent<boolean>({
@@ -22,7 +36,8 @@ const writer = defineAgent<boolean>({
     const [text, table] = [task.artifact('text', { name: 'draft' }), task.artifact('table')];
     await task.status(`turn ${task.turn}`, { metadata: { [`turn${task.turn}`]: true } });
     await task.step('look up', () => 'private result');
-    for (let n = 0; n < 6; n += 1) await Promise.all([text.write(`${n} \0\ud83d`), table.write({ data: { n } })]);
+    for (let n = 0; n < 6; n += 1)
+      await Promise.all([text.write(`${n} \0\ud83d`), table.write({ data: { n } })]);
     if (!task.memory) return task.ask('Go on?', { remember: true });
     await text.replace('rewritten');
     await text.end(' and done');
@@ -79,7 +94,11 @@ function clientFold(before: Wire, frame: Wire): Wire {
 
 beforeAll(async () => {
   const keyFile = join(scratchDir('keys'), 'keys.json');
-  const keys = Object.entries(CALLERS).map(([subject, grant]) => ({ subject, sha256: digestOf(tokenOf(subject as Who)), ...grant }));
+  const keys = Object.entries(CALLERS).map(([subject, grant]) => ({
+    subject,
+    sha256: digestOf(tokenOf(subject as Who)),
+    ...grant,
+  }));
   writeFileSync(keyFile, JSON.stringify({ keys }));
   stack = await startStack({ agents: [writer], inProcess: true, edgeArgs: ['--api-keys', keyFile] });
   broker = await connect(stack.natsUrl);
@@ -96,7 +115,9 @@ describe.concurrent('time travel', () => {
   it("equals the client's fold at every frame of a recorded stream", async () => {
     const url = stack.agentUrl('writer');
     const headers = { ...as('ann'), 'A2A-Extensions': RESUME_EXTENSION };
-    const first = await collect(rpcStream(url, 'SendStreamingMessage', { message: userMessage('write') }, { headers }));
+    const first = await collect(
+      rpcStream(url, 'SendStreamingMessage', { message: userMessage('write') }, { headers }),
+    );
     const id = first[0]!.data.result.task.id;
     await rpcResult(url, 'SendMessage', { message: userMessage('yes', { taskId: id }) }, { headers });
     const resumed = { headers: { ...headers, 'Last-Event-ID': first.at(-1)!.id! } };
@@ -130,13 +151,21 @@ describe.concurrent('time travel', () => {
   it('on a folded task keeps statuses and messages, and says that the chunks are gone', async () => {
     const task = await mixedTask(left, 3);
     const states = () =>
-      Promise.all(Array.from({ length: task.head.generation }, (_, at) => get('aud', `${pathOf(task)}?generation=${at + 1}`)));
+      Promise.all(
+        Array.from({ length: task.head.generation }, (_, at) =>
+          get('aud', `${pathOf(task)}?generation=${at + 1}`),
+        ),
+      );
     const before = await states();
     await ageTask(left, task.id, { stage: 'folded', ...OPERATOR });
     const after = await states();
     expect(after.at(-1)).toEqual(before.at(-1));
     expect(after.slice(0, -1)).toEqual(
-      before.slice(0, -1).map((past) => ({ ...past, task: { ...past.task, artifacts: undefined }, partial: past.task.artifacts && true })),
+      before.slice(0, -1).map((past) => ({
+        ...past,
+        task: { ...past.task, artifacts: undefined },
+        partial: past.task.artifacts && true,
+      })),
     );
   });
 });
@@ -159,10 +188,18 @@ describe.concurrent('a timeline', () => {
     const task = await ScriptedTask.submit(left, { owner: 'ann' });
     await task.write([status(State.canceled)], { role: 'caller', id: 'boss' });
     const last = async (who: Who) => (await timeline(who, task)).at(-1);
-    expect([(await last('ann')).actor, (await last('aud')).actor]).toEqual([{ role: 'caller' }, { role: 'caller', id: 'boss' }]);
+    expect([(await last('ann')).actor, (await last('aud')).actor]).toEqual([
+      { role: 'caller' },
+      { role: 'caller', id: 'boss' },
+    ]);
     await eraseTask(left, task.id, OPERATOR);
-    expect(await timeline('ann', task)).toEqual([{ at: expect.any(String), actor: { role: 'operator' }, event: { type: 'aged', stage: 'erased' } }]);
-    expect(await last('aud')).toMatchObject({ actor: OPERATOR.actor, event: { stage: 'erased', reason: 'case 12' } });
+    expect(await timeline('ann', task)).toEqual([
+      { at: expect.any(String), actor: { role: 'operator' }, event: { type: 'aged', stage: 'erased' } },
+    ]);
+    expect(await last('aud')).toMatchObject({
+      actor: OPERATOR.actor,
+      event: { stage: 'erased', reason: 'case 12' },
+    });
     expect((await get('ann', `${pathOf(task)}?generation=1`)).error.message).toMatch(/was erased/);
   });
 
@@ -175,7 +212,8 @@ describe.concurrent('a timeline', () => {
       if (stage) await ageTask(left, task.id, { stage, ...OPERATOR });
       const whole = await timeline('aud', task);
       for (const size of [1, 3]) expect(await timeline('aud', task, size)).toEqual(whole);
-      const lasting = (entries: Wire[]) => entries.filter(({ event }) => !['artifact', 'chunks', 'aged'].includes(event.type));
+      const lasting = (entries: Wire[]) =>
+        entries.filter(({ event }) => !['artifact', 'chunks', 'aged'].includes(event.type));
       expect(lasting(whole)).toEqual(lasting(original));
     }
     const aged = await timeline('aud', task);
@@ -187,7 +225,8 @@ describe.concurrent('a timeline', () => {
     const task = await finishedTask(right, { owner: 'owner-4' });
     const missing = await get('ann', 'agents/right/tasks/00000000-0000-8000-8000-000000000000/events');
     expect(missing.error.code).toBe(404);
-    for (const path of ['/events', '', '?generation=99']) expect(await get('ann', pathOf(task) + path)).toEqual(missing);
+    for (const path of ['/events', '', '?generation=99'])
+      expect(await get('ann', pathOf(task) + path)).toEqual(missing);
     expect((await get('narrow', `${pathOf(task)}/events`)).error.code).toBeOneOf([403, 404]);
     for (const path of ['tasks', pathOf(task), `${pathOf(task)}/events`])
       expect((await fetch(`${stack.edge().url}/history/${path}`)).status).toBe(401);
@@ -196,9 +235,12 @@ describe.concurrent('a timeline', () => {
 
 describe.concurrent('the history API', () => {
   it('searches across agents by owner, state, context and period, within what the caller may see', async () => {
-    const tasks = [];
+    const tasks: ScriptedTask[] = [];
     for (let index = 0; index < 9; index += 1) {
-      const task = await ScriptedTask.submit(index % 3 ? left : right, { owner: `owner-${4 + (index % 2)}`, contextId: 'searched' });
+      const task = await ScriptedTask.submit(index % 3 ? left : right, {
+        owner: `owner-${4 + (index % 2)}`,
+        contextId: 'searched',
+      });
       tasks.unshift(await task.write([status(index < 3 ? State.failed : State.completed)]));
       await until(() => Date.now() > Date.parse(task.head.status.timestamp));
     }
@@ -232,7 +274,10 @@ describe.concurrent('the history API', () => {
       [`${path}?generation=1&at=2099-01-01`]: 'at',
     };
     for (const [request, field] of Object.entries(wrong))
-      expect((await get('ann', request)).error, request).toMatchObject({ code: 400, message: expect.stringMatching(`^${field}: `) });
+      expect((await get('ann', request)).error, request).toMatchObject({
+        code: 400,
+        message: expect.stringMatching(`^${field}: `),
+      });
   });
 
   it('serves every path of its OpenAPI description, whose references all resolve', async () => {
@@ -250,9 +295,16 @@ describe.concurrent('the history API', () => {
 
   it('is what `tidemark history` shows: a timeline with no terminal codes, a past state and a replay', async () => {
     const { id } = await finishedTask(right, { owner: 'ann', text: 'hi \x1b[2J' }, ['one ', 'two']);
-    const history = (...args: string[]) => stack.cli(['history', id, '--url', stack.edge().url, '--token', tokenOf('aud'), ...args]);
-    const [table, past, replay] = await Promise.all([history(), history('--generation', '3'), history('--replay', '--speed', '100')]);
-    expect(table.stdout).toMatch(/caller ann +submitted "hi \\u001b\[2J"\n.*worker worker-1 +attempt 1 began/);
+    const history = (...args: string[]) =>
+      stack.cli(['history', id, '--url', stack.edge().url, '--token', tokenOf('aud'), ...args]);
+    const [table, past, replay] = await Promise.all([
+      history(),
+      history('--generation', '3'),
+      history('--replay', '--speed', '100'),
+    ]);
+    expect(table.stdout).toMatch(
+      /caller ann +submitted "hi \\u001b\[2J"\n.*worker worker-1 +attempt 1 began/,
+    );
     expect([past.stdout, replay.stdout, replay.code]).toEqual(['one ', 'one two', 0]);
   });
 });

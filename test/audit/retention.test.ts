@@ -1,14 +1,50 @@
 import { createHash } from 'node:crypto';
 import { afterAll, beforeAll, describe, expect, it } from 'vitest';
 import { defineAgent } from 'tidemark/agent';
-import { ageTask, ARTIFACT_DIGESTS, catchUp, clearNoted, eraseTask, findDrift, rebuild, setHold, verifyLog } from '#audit';
-import { BrokerUnavailableError, ensureAgentStreams, setPolicy, TaskLog, type AgentPolicy, type Broker } from '#log';
+import {
+  ageTask,
+  ARTIFACT_DIGESTS,
+  catchUp,
+  clearNoted,
+  eraseTask,
+  findDrift,
+  rebuild,
+  setHold,
+  verifyLog,
+} from '#audit';
+import {
+  BrokerUnavailableError,
+  ensureAgentStreams,
+  setPolicy,
+  TaskLog,
+  type AgentPolicy,
+  type Broker,
+} from '#log';
 import { Mark, RESUME_EXTENSION, State } from '#protocol';
 import { Snapshots } from '#snapshots';
 import { viewOf } from '#task';
-import { collect, query, rpc, rpcResult, rpcStream, startStack, until, userMessage } from '../support/index.js';
+import {
+  collect,
+  query,
+  rpc,
+  rpcResult,
+  rpcStream,
+  startStack,
+  until,
+  userMessage,
+} from '../support/index.js';
 import type { Stack, Wire } from '../support/index.js';
-import { chunk, connect, finishedTask, inParallel, mixedTask, newAgent, ScriptedTask, silent, status } from './scripted-log.js';
+import {
+  chunk,
+  connect,
+  finishedTask,
+  inParallel,
+  mixedTask,
+  newAgent,
+  ScriptedTask,
+  silent,
+  status,
+} from './scripted-log.js';
 
 const OPERATOR = { actor: { role: 'operator', id: 'tester' } } as const;
 
@@ -55,9 +91,14 @@ async function unregistered(id: string) {
 }
 
 const getTask = ({ agent }: TaskLog, id: string) => rpc(stack.agentUrl(agent), 'GetTask', { id });
-const retain = ({ agent }: TaskLog, retention: AgentPolicy['retention']) => setPolicy(broker, agent, { retention });
+const retain = ({ agent }: TaskLog, retention: AgentPolicy['retention']) =>
+  setPolicy(broker, agent, { retention });
 const reaches = (log: TaskLog, id: string, stage: string) =>
-  until(async () => (await snapshots.loadHead(log.agent, id))?.aged?.stage === stage, 30_000, `${id} to be ${stage}`);
+  until(
+    async () => (await snapshots.loadHead(log.agent, id))?.aged?.stage === stage,
+    30_000,
+    `${id} to be ${stage}`,
+  );
 const streamState = async (name: string) => (await broker.api<Wire>(`STREAM.INFO.${name}`)).state;
 
 async function rowsOf(taskId: string) {
@@ -73,12 +114,24 @@ async function expectSound(log: TaskLog) {
 describe.concurrent('retention', () => {
   it('folds, expires and removes a finished task, freeing space each time, and leaves a waiting one whole', async () => {
     const log = await served('stages');
-    const [finished, waiting] = [await ScriptedTask.submit(log, { text: 'the request' }), await mixedTask(log, 2)];
+    const [finished, waiting] = [
+      await ScriptedTask.submit(log, { text: 'the request' }),
+      await ScriptedTask.submit(log),
+    ];
+    await waiting.write([chunk('draft', 'so far'), status(State.inputRequired, 'which one?')]);
     const file = Buffer.alloc(600_000, 'file');
-    await finished.write([status(State.working, 'busy'), chunk('file', { raw: file.toString('base64') }), chunk('log', '\ud83d')]);
+    await finished.write([
+      status(State.working, 'busy'),
+      chunk('file', { raw: file.toString('base64') }),
+      chunk('log', '\ud83d'),
+    ]);
     for (let n = 0; n < 40; n += 1) await finished.write([chunk('log', n === 0 ? '\ude00' : 'line', true)]);
     await finished.write([status(State.completed, 'done')]);
-    const [whole, question] = [(await getTask(log, finished.id)).result, (await getTask(log, waiting.id)).result];
+    const [whole, question] = [
+      (await getTask(log, finished.id)).result,
+      (await getTask(log, waiting.id)).result,
+    ];
+    expect(question.artifacts).toHaveLength(1);
     const space = async () => (await log.state()).bytes + (await streamState(log.names.blobStream)).bytes;
     let used = await space();
     const age = async (retention: AgentPolicy['retention'], stage: string) => {
@@ -89,13 +142,18 @@ describe.concurrent('retention', () => {
       const before = await getTask(log, finished.id);
       await expectSound(log);
       await rebuild(log, snapshots);
-      expect([(await getTask(log, finished.id)).result, (await getTask(log, waiting.id)).result]).toEqual([before.result, question]);
+      expect([(await getTask(log, finished.id)).result, (await getTask(log, waiting.id)).result]).toEqual([
+        before.result,
+        question,
+      ]);
       return before;
     };
 
     expect((await age({ foldAfter: 0, expireAfter: 3_600_000 }, 'folded')).result).toEqual(whole);
     const headers = { 'A2A-Extensions': RESUME_EXTENSION, 'Last-Event-ID': '5' };
-    const [snapshot] = await collect(rpcStream(stack.agentUrl('stages'), 'SubscribeToTask', { id: finished.id }, { headers }));
+    const [snapshot] = await collect(
+      rpcStream(stack.agentUrl('stages'), 'SubscribeToTask', { id: finished.id }, { headers }),
+    );
     expect(snapshot!.data.result.task.metadata[RESUME_EXTENSION]).toMatchObject({ gap: true });
 
     const sha256 = (content: string | Buffer) => createHash('sha256').update(content).digest('hex');
@@ -104,13 +162,20 @@ describe.concurrent('retention', () => {
       { artifactId: 'log', parts: 41, bytes: 160, sha256: sha256(`😀${'line'.repeat(39)}`) },
     ];
     const metadata = { [Mark.expired]: expect.any(String), [ARTIFACT_DIGESTS]: digests };
-    expect((await age({ expireAfter: 0 }, 'expired')).result).toEqual({ ...whole, artifacts: undefined, metadata });
+    expect((await age({ expireAfter: 0 }, 'expired')).result).toEqual({
+      ...whole,
+      artifacts: undefined,
+      metadata,
+    });
     expect((await streamState(log.names.blobStream)).messages).toBe(0);
     expect((await rowsOf(finished.id)).length).toBeLessThan(3000);
 
     expect((await age({ removeAfter: 0 }, 'removed')).error.code).toBe(-32001);
     expect(await rowsOf(finished.id)).not.toContain('the request');
-    expect(await rpcResult(stack.agentUrl('stages'), 'ListTasks', {})).toMatchObject({ totalSize: 1, tasks: [{ id: waiting.id }] });
+    expect(await rpcResult(stack.agentUrl('stages'), 'ListTasks', {})).toMatchObject({
+      totalSize: 1,
+      tasks: [{ id: waiting.id }],
+    });
   });
 
   it('and erasure stop at a legal hold, and go on once it is lifted', async () => {
@@ -119,7 +184,10 @@ describe.concurrent('retention', () => {
     await setHold(log, held.id, true, OPERATOR);
     await retain(log, { removeAfter: 0 });
     await reaches(log, free.id, 'removed');
-    expect([await eraseTask(log, held.id, OPERATOR), await ageTask(log, held.id, { stage: 'folded', ...OPERATOR })]).toEqual(['on-hold', 'on-hold']);
+    expect([
+      await eraseTask(log, held.id, OPERATOR),
+      await ageTask(log, held.id, { stage: 'folded', ...OPERATOR }),
+    ]).toEqual(['on-hold', 'on-hold']);
     expect((await getTask(log, held.id)).result.artifacts).toHaveLength(1);
     await setHold(log, held.id, false, OPERATOR);
     await reaches(log, held.id, 'removed');
@@ -143,9 +211,15 @@ describe.concurrent('retention', () => {
       const task = await finishedTask(log, { contextId: 'named' }, ['x'.repeat(530_000)]);
       let left = allowed;
       const dying: Broker = Object.create(broker, {
-        request: { value: (...args: Parameters<Broker['request']>) => (left-- > 0 ? broker.request(...args) : Promise.reject(new BrokerUnavailableError('killed'))) },
+        request: {
+          value: (...args: Parameters<Broker['request']>) =>
+            left-- > 0 ? broker.request(...args) : Promise.reject(new BrokerUnavailableError('killed')),
+        },
       });
-      finished = await eraseTask(new TaskLog(dying, 'killed'), task.id, OPERATOR).then(() => true, () => false);
+      finished = await eraseTask(new TaskLog(dying, 'killed'), task.id, OPERATOR).then(
+        () => true,
+        () => false,
+      );
       expect((await verifyLog(log)).findings.problems).toEqual([]);
       await clearNoted(log);
       expect(await eraseTask(log, task.id, OPERATOR)).toBeOneOf(['done', 'already']);
@@ -155,13 +229,19 @@ describe.concurrent('retention', () => {
 });
 
 describe.concurrent('erasing', () => {
-  it("leaves a tombstone, no content in any store, and nothing for a late retry to run", async () => {
+  it('leaves a tombstone, no content in any store, and nothing for a late retry to run', async () => {
     const [log, url] = [new TaskLog(broker, 'echo'), stack.agentUrl('echo')];
-    const message = userMessage(`SECRET ${'x'.repeat(600_000)}`, { contextId: 'private', metadata: { note: 'SECRET' } });
+    const message = userMessage(`SECRET ${'x'.repeat(600_000)}`, {
+      contextId: 'private',
+      metadata: { note: 'SECRET' },
+    });
     const { id } = (await rpcResult(url, 'SendMessage', { message })).task;
     await until(async () => (await rowsOf(id)).includes('SECRET'));
 
-    expect(await stack.cli(['erase', id, '--by', 'dpo', '--reason', 'request 7'])).toMatchObject({ code: 0, stderr: '' });
+    expect(await stack.cli(['erase', id, '--by', 'dpo', '--reason', 'request 7'])).toMatchObject({
+      code: 0,
+      stderr: '',
+    });
     expect(await rowsOf(id)).not.toContain('SECRET');
     const tombstone = await collect(log.read(id));
     expect(tombstone).toMatchObject([{ commit: { actor: { role: 'operator', id: 'dpo' } } }]);
@@ -171,7 +251,12 @@ describe.concurrent('erasing', () => {
       expect(Object.keys(state.subjects ?? {}).filter((subject) => subject.includes(id))).toEqual([]);
     }
     const { task } = await rpcResult(url, 'SendMessage', { message });
-    expect(task).toEqual({ id, contextId: 'private', status: { state: State.completed, timestamp: expect.any(String) }, metadata: { [Mark.erased]: expect.any(String) } });
+    expect(task).toEqual({
+      id,
+      contextId: 'private',
+      status: { state: State.completed, timestamp: expect.any(String) },
+      metadata: { [Mark.erased]: expect.any(String) },
+    });
 
     await ageTask(log, id, { stage: 'removed', ...OPERATOR });
     expect((await rpc(url, 'SendMessage', { message })).error.code).toBe(-32001);
@@ -200,7 +285,11 @@ describe.concurrent('erasing', () => {
     await setHold(log, tasks[17]!.id, true, OPERATOR);
     await catchUp(log, snapshots);
     const { code, stdout, stderr } = await stack.cli(['erase', '--agent', 'owners', '--owner', 'owner-3']);
-    expect([code, stdout, stderr]).toEqual([1, expect.stringContaining('7 tasks erased'), expect.stringMatching(`${tasks[17]!.id} was NOT erased.*hold`)]);
+    expect([code, stdout, stderr]).toEqual([
+      1,
+      expect.stringContaining('7 tasks erased'),
+      expect.stringMatching(`${tasks[17]!.id} was NOT erased.*hold`),
+    ]);
     for (const [index, { id }] of tasks.entries())
       expect((await rowsOf(id)).includes(`request ${index} `)).toBe(index % 7 !== 3 || index === 17);
     expect(await snapshots.faults('owners')).toEqual([]);
@@ -216,7 +305,7 @@ describe.concurrent('a rebuild', () => {
     const expected = viewOf((await snapshots.load('rebuilt', tasks[1]!.id))!);
     let rebuilding = true;
     const reading = async () => {
-      for (let least = 105; rebuilding; ) {
+      for (let least = 105; rebuilding;) {
         await finishedTask(log);
         const { total } = await snapshots.list('rebuilt', { pageSize: 1, content: 'none' });
         expect(total).toBeGreaterThanOrEqual(least);
@@ -250,20 +339,26 @@ describe.concurrent('a rebuild', () => {
     const ids = (await inParallel(5, () => finishedTask(log))).map(({ id }) => id);
     await catchUp(log, snapshots);
     const stray = '00000000-0000-8000-8000-000000000000';
-    await query(stack.databaseUrl, `
+    await query(
+      stack.databaseUrl,
+      `
       UPDATE tm_pieces SET body = replace(body, 'done', 'undone') WHERE task = '${ids[0]}';
       UPDATE tm_tasks SET head = replace(head, 'COMPLETED', 'FAILED') WHERE id = '${ids[1]}';
       UPDATE tm_tasks SET owner = context WHERE id = '${ids[2]}';
-      UPDATE tm_tasks SET id = '${stray}' WHERE id = '${ids[3]}'`);
+      UPDATE tm_tasks SET id = '${stray}' WHERE id = '${ids[3]}'`,
+    );
     const { code, stdout } = await stack.cli(['rebuild', '--check', '--agent', 'drifted']);
-    expect([code, ...stdout.trim().split('\n').slice(1).sort()]).toEqual([1, ...[
-      `task ${ids[0]}: its artifacts differ`,
-      `task ${ids[1]}: its status or other state differs`,
-      `task ${ids[2]}: it is listed under the wrong owner, context, state or time`,
-      `task ${ids[3]}: it has no snapshot`,
-      `task ${stray}: it has a snapshot, but is not in the log`,
-      'drifted: the totals do not match the stored tasks',
-    ].sort()]);
+    expect([code, ...stdout.trim().split('\n').slice(1).sort()]).toEqual([
+      1,
+      ...[
+        `task ${ids[0]}: its artifacts differ`,
+        `task ${ids[1]}: its status or other state differs`,
+        `task ${ids[2]}: it is listed under the wrong owner, context, state or time`,
+        `task ${ids[3]}: it has no snapshot`,
+        `task ${stray}: it has a snapshot, but is not in the log`,
+        'drifted: the totals do not match the stored tasks',
+      ].sort(),
+    ]);
     expect((await stack.cli(['rebuild', '--agent', 'drifted'])).code).toBe(0);
     await expectSound(log);
   });
@@ -273,12 +368,23 @@ it('tasks are identical after the database is dropped and made again', async () 
   const log = await served('dropped');
   await inParallel(200, (index) => mixedTask(log, index));
   const everything = async () => {
-    const { tasks, total } = await snapshots.list('dropped', { pageSize: 200, content: 'all', hidden: ['replied'] });
-    return total === 200 && (await snapshots.progress('dropped'))?.seq === (await log.state()).lastSeq && tasks.map((task) => [task.head, viewOf(task)]);
+    const { tasks, total } = await snapshots.list('dropped', {
+      pageSize: 200,
+      content: 'all',
+      hidden: ['replied'],
+    });
+    return (
+      total === 200 &&
+      (await snapshots.progress('dropped'))?.seq === (await log.state()).lastSeq &&
+      tasks.map((task) => [task.head, viewOf(task)])
+    );
   };
   await catchUp(log, snapshots);
   const before = await until(everything);
-  const [name, server] = [new URL(stack.databaseUrl).pathname.slice(1), new URL('/postgres', stack.databaseUrl).href];
+  const [name, server] = [
+    new URL(stack.databaseUrl).pathname.slice(1),
+    new URL('/postgres', stack.databaseUrl).href,
+  ];
   await query(server, `DROP DATABASE ${name} WITH (FORCE)`);
   await query(server, `CREATE DATABASE ${name}`);
   expect(await until(everything, 30_000)).toEqual(before);
