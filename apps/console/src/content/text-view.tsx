@@ -33,10 +33,18 @@ export function TextView({
   for (let start = skipped; start < blocks.length; start += GROUP) {
     const members = blocks.slice(start, start + GROUP);
     const length = members.reduce((sum, { text }) => sum + text.length, 0);
-    groups.push(<Group key={start} blocks={members} length={length} json={section.kind === 'json'} />);
+    groups.push(
+      <Group
+        key={start}
+        blocks={members}
+        length={length}
+        json={section.kind === 'json'}
+        first={start === 0}
+      />,
+    );
   }
   return (
-    <div class="text-view">
+    <div class={blocks.length === 1 ? 'text-view short' : 'text-view'}>
       {skipped > 0 && (
         <p class="cut">
           The first {number(blocks.slice(0, skipped).reduce((sum, { lines }) => sum + lines, 0))} lines are
@@ -58,6 +66,7 @@ export function TextView({
 interface GroupProps {
   blocks: Block[];
   length: number;
+  first: boolean;
   json: boolean;
 }
 
@@ -66,11 +75,17 @@ class Group extends Component<GroupProps> {
     return length !== this.props.length || blocks[0] !== this.props.blocks[0];
   }
 
-  render({ blocks, json }: GroupProps) {
+  render({ blocks, json, first }: GroupProps) {
     return (
       <div class="lines" style={{ '--rows': blocks.reduce((sum, block) => sum + rowsIn(block), 0) }}>
         {blocks.map((block, index) => (
-          <Lines key={index} text={block.text} rows={rowsIn(block)} json={json} />
+          <Lines
+            key={index}
+            text={block.text}
+            rows={rowsIn(block)}
+            json={json}
+            eager={first && index === 0}
+          />
         ))}
       </div>
     );
@@ -80,11 +95,13 @@ class Group extends Component<GroupProps> {
 interface LinesProps {
   text: string;
   rows: number;
+  eager: boolean;
   json: boolean;
 }
 
 /** Colour takes an element for each run, so a block gets it only once it has come into view. */
 class Lines extends Component<LinesProps, { seen: boolean }> {
+  override state = { seen: this.props.eager };
   private readonly element = createRef<HTMLDivElement>();
 
   override componentDidMount() {

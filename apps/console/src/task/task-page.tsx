@@ -1,18 +1,19 @@
 import { useState } from 'preact/hooks';
 import { isTerminal, type AgentCard, type Task } from 'tidemark/client';
 import { useAgents } from '../api/directory.js';
-import { clientOf, explain, isMissing } from '../api/edge.js';
+import { clientOf, explain } from '../api/edge.js';
 import type { TaskRef } from '../api/history.js';
 import { gistOf } from '../content/messages.js';
 import { paths } from '../shell/router.js';
 import { TimelineView } from '../timeline/timeline-view.js';
 import { CopyButton } from '../ui/copy-button.js';
 import { shortId } from '../ui/format.js';
-import { Empty, Loading, Notice, useTitle } from '../ui/notice.js';
+import { Notice, useTitle } from '../ui/notice.js';
 import { StateBadge, STATES } from '../ui/state-badge.js';
 import { Ago } from '../ui/time.js';
 import { useAction, useJob } from '../ui/use-job.js';
 import { Answer } from './answer.js';
+import { NoTask } from './no-task.js';
 import { Overview } from './overview.js';
 import { TaskActions } from './task-actions.js';
 import { TaskNotices } from './task-notices.js';
@@ -41,7 +42,7 @@ export function TaskPage({
   const title = gistOf(openingOf(task)?.parts) || `Task ${shortId(taskId)}`;
   useTitle(task ? `${STATES[task.status.state].label}: ${title.slice(0, 60)}` : title);
 
-  if (!task) return <NoTask agent={agent} error={error} outage={outage} />;
+  if (!task) return <NoTask agent={agent} taskId={taskId} error={error} outage={outage} />;
   const finished = isTerminal(task.status.state);
   return (
     <div class="page">
@@ -149,23 +150,5 @@ function NoWorker({ agent }: { agent: string }) {
     <Notice tone="warn" icon="clock" title="No worker is up for this agent.">
       The task is safely recorded, and starts when one is.
     </Notice>
-  );
-}
-
-function NoTask({ agent, error, outage }: { agent: string; error?: Error; outage?: Error }) {
-  if (isMissing(error)) {
-    return (
-      <Empty icon="search" title="No such task" action={<a href={paths.tasks()}>Look in the tasks</a>}>
-        The agent <code>{agent}</code> has no task with this id that you may see. It may have expired, or be
-        someone else's.
-      </Empty>
-    );
-  }
-  const failure = error ?? outage;
-  if (!failure) return <Loading />;
-  return (
-    <Empty icon="alert" title="Cannot load this task">
-      {explain(failure)} {!error && 'Still trying.'}
-    </Empty>
   );
 }

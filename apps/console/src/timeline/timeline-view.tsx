@@ -70,9 +70,12 @@ export function TimelineView({ agent, taskId, generation: linked }: TaskRef & { 
           <header>
             <h2>Events</h2>
           </header>
-          <div class="scroller events">
-            <EventList rows={chronicle.rows} generation={generation} onPick={onPick} />
-          </div>
+          <EventList
+            rows={chronicle.rows}
+            generation={generation}
+            follows={picked !== undefined}
+            onPick={onPick}
+          />
         </section>
         <PastTaskView agent={agent} taskId={taskId} generation={generation} />
       </div>
