@@ -5,9 +5,10 @@ import express from 'express';
 import { listen } from '../client/listen.js';
 import { CARD, Puppet } from '../client/puppet.js';
 
-/** The official SDK's server, which refuses the text "refuse" and can be made to forget a task. */
+/** The official SDK's server, which refuses "refuse", hangs up on "hang up", and can be made to forget a task. */
 export async function startFickleServer({ ownContexts = false } = {}) {
   const [app, puppet, forgotten] = [express(), new Puppet(), new Set<string>()];
+  const hangUps: unknown[] = [];
   const server = await listen(app);
   const card = AgentCard.fromJSON({
     ...CARD,
@@ -22,10 +23,11 @@ export async function startFickleServer({ ownContexts = false } = {}) {
   app.use('/.well-known/agent-card.json', agentCardHandler({ agentCardProvider: requestHandler }));
   app.use('/rpc', express.json(), ({ body: { id, params } }, response, next) => {
     const { contextId, parts } = params.message ?? {};
+    if (parts?.[0].text === 'hang up') return void hangUps.push(response.destroy());
     const foreign = ownContexts && contextId && !puppet.turns.some(({ ids }) => ids.contextId === contextId);
     if (!foreign && parts?.[0].text !== 'refuse') return next();
     response.json({ jsonrpc: '2.0', id, error: { code: -32602, message: 'Not that.' } });
   });
   app.use('/rpc', jsonRpcHandler({ requestHandler, userBuilder: UserBuilder.noAuthentication }));
-  return { ...server, puppet, forget: (taskId: string) => forgotten.add(taskId) };
+  return { ...server, puppet, hangUps, forget: (taskId: string) => forgotten.add(taskId) };
 }

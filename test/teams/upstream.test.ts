@@ -202,6 +202,22 @@ describe.concurrent('any upstream', () => {
     ]);
   });
 
+  it('is waited for while it is away, and given up on when it hangs up on a message three times', async () => {
+    const server = await startFickleServer();
+    const proxy = await BreakingProxy.start(server.url);
+    await stack.add('worker', { agents: [{ id: 'rude', upstream: proxy.url }] });
+    const client = new AgentClient(stack.agentUrl('rude'));
+    expect((await client.send('hang up').outcome()).state).toBe('failed');
+    expect(server.hangUps).toHaveLength(3);
+
+    let refused = 0;
+    Object.defineProperty(proxy, 'down', { get: () => (refused += 1) <= 4 });
+    proxy.cut();
+    const { state } = await client.send(server.puppet.cue((turn) => turn.complete())).outcome();
+    [server, proxy].forEach((each) => each.stop());
+    expect([state, refused > 4]).toEqual(['completed', true]);
+  });
+
   it('is reattached to after a worker is killed, or said to have lost the task', async () => {
     const server = await startFickleServer();
     const args = ['--upstream', server.url, '--lease', '500ms', '--ops-port', '0'];

@@ -19,7 +19,8 @@ const REFUSALS = new Set([
 const RECEIPT_MS = 30_000;
 /** How long an upstream may go on showing a question that it has the answer to. */
 const STALE_QUESTION_MS = 45_000;
-const SERVER_FAULTS = 3;
+/** Each of these may have started the agent. */
+const UNANSWERED_SENDS = 3;
 
 const hasReason = (error: unknown, reason: string) => error instanceof ClientError && error.reason === reason;
 
@@ -83,18 +84,24 @@ export class Relay {
 
   /** The client would resend after a break, and most servers would then run the message twice. So we look first. */
   private async startTask(message: Message): Promise<void> {
-    for (let failures = 0, faults = 0; ; failures += 1) {
+    const { signal } = this;
+    let failure: ClientError | undefined;
+    for (let tries = 0, unanswered = 0; ; tries += 1) {
       const found = this.inDoubt ? await this.findTaskOf(message) : undefined;
       if (found) {
         this.record(found);
         return this.reattach(found.id);
       }
       this.run.signal.throwIfAborted();
-      const failure = await this.follow(this.client.send(message, this.request()));
+      // An agent that throws before its first event leaves no task, and a server error or a broken connection.
+      if (failure && (failure.reason === 'INTERNAL_ERROR' || unanswered === UNANSWERED_SENDS)) throw failure;
+      failure = await this.follow(this.client.send(message, this.request()));
       if (!failure) return;
-      if (failure.reason === 'INTERNAL_ERROR' && ++faults === SERVER_FAULTS) throw failure;
       this.inDoubt = true;
-      await pause(failure.retryAfterMs ?? Math.min(200 * 2 ** failures, 5000), this.run.signal);
+      if (failure.httpStatus !== 429 && failure.httpStatus !== 503) unanswered += 1;
+      await pause(failure.retryAfterMs ?? Math.min(200 * 2 ** tries, 5000), this.run.signal);
+      // A new client asks for the card again, so an outage of any length costs one send.
+      await this.upstream.client({}, { retryForMs: Infinity }).card({ signal });
     }
   }
 
