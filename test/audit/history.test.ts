@@ -99,7 +99,7 @@ beforeAll(async () => {
     sha256: digestOf(tokenOf(subject as Who)),
     ...grant,
   }));
-  writeFileSync(keyFile, JSON.stringify({ keys }));
+  writeFileSync(keyFile, JSON.stringify(keys));
   stack = await startStack({ agents: [writer], inProcess: true, edgeArgs: ['--api-keys', keyFile] });
   broker = await connect(stack.natsUrl);
   [left, right] = await Promise.all([newAgent(broker, 'left'), newAgent(broker, 'right')]);
@@ -227,7 +227,7 @@ describe.concurrent('a timeline', () => {
     expect(missing.error.code).toBe(404);
     for (const path of ['/events', '', '?generation=99'])
       expect(await get('ann', pathOf(task) + path)).toEqual(missing);
-    expect((await get('narrow', `${pathOf(task)}/events`)).error.code).toBeOneOf([403, 404]);
+    expect((await get('narrow', `${pathOf(task)}/events`)).error).toEqual(missing.error);
     for (const path of ['tasks', pathOf(task), `${pathOf(task)}/events`])
       expect((await fetch(`${stack.edge().url}/history/${path}`)).status).toBe(401);
   });

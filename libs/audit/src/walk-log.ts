@@ -15,8 +15,6 @@ export interface LoggedTask {
   entries: AsyncIterable<Entry>;
 }
 
-type Page = Parameters<TaskLog['entryOf']>[0][];
-
 const TASKS_AT_ONCE = 64;
 
 /**
@@ -35,7 +33,11 @@ export async function* walkLog(
   if (!filter.tasks) {
     const { lastSeq } = await log.state();
     for await (const page of log.cursor({ after: 0 }).toEnd()) {
-      const groups = groupByTask(log, page, lastSeq, doubtful);
+      const groups = groupByTask(
+        page.map((message) => log.entryOf(message)),
+        lastSeq,
+        doubtful,
+      );
       for (let start = 0; start < groups.length; start += TASKS_AT_ONCE) {
         const some = groups.slice(start, start + TASKS_AT_ONCE);
         for (const task of await Promise.all(some.map((group) => taskFrom(log, group, filter, doubtful)))) {
@@ -70,19 +72,22 @@ interface Group {
   startsTask: boolean;
 }
 
-function groupByTask(log: TaskLog, page: Page, lastSeq: number, doubtful: Set<string>): Group[] {
+function groupByTask(page: Entry[], lastSeq: number, doubtful: Set<string>): Group[] {
   const groups = new Map<string, Group>();
-  for (const message of page) {
-    const entry = log.entryOf(message);
-    const rollup = message.headers?.has('Nats-Rollup') === true;
+  for (const entry of page) {
     if (!isTaskId(entry.taskId)) continue;
     if (entry.seq > lastSeq) {
-      if (rollup) doubtful.add(entry.taskId);
+      if (entry.isRollup) doubtful.add(entry.taskId);
       continue;
     }
     const group = groups.get(entry.taskId);
     if (group) group.entries.push(entry);
-    else groups.set(entry.taskId, { first: entry, entries: [entry], startsTask: rollup || entry.n === 1 });
+    else
+      groups.set(entry.taskId, {
+        first: entry,
+        entries: [entry],
+        startsTask: entry.isRollup || entry.n === 1,
+      });
   }
   return [...groups.values()];
 }

@@ -1,24 +1,8 @@
 import type { TaskHead } from '#task';
 import type { Database } from './database.js';
 import { LOCK_SPACE } from './migrate.js';
+import type { Fault, Progress } from './progress.js';
 import { writeBatch, type Batch } from './write-batch.js';
-
-/** One copy of an agent's snapshots, and how far it has read. Readers use the live one; a rebuild makes another. */
-export interface Progress {
-  id: number;
-  phase: 'building' | 'live';
-  epoch: string;
-  seq: number;
-  /** The hash of the message at `seq`, which shows whether the stream still has the same past. */
-  tip: string;
-}
-
-export interface Fault {
-  taskId: string;
-  /** The stream sequence of the commit that could not be projected. */
-  seq: number;
-  reason: string;
-}
 
 const PROGRESS = 'id, phase, epoch, seq::float8, tip';
 const LIVE = {

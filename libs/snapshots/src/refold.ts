@@ -1,6 +1,6 @@
 import { BrokerUnavailableError, UnreadableCommitError, type Entry } from '#log';
 import { BrokenChainError, evolve, isRollup, TaskContent, type FoldedTask, type Logged } from '#task';
-import type { Fault } from './projections.js';
+import type { Fault } from './progress.js';
 import { pieceRowsOf, taskRowOf } from './rows.js';
 
 export interface Refolded {

@@ -4,7 +4,8 @@ import type { AgeStage, FoldedTask, TaskHead } from '#task';
 import { Database, SnapshotsUnavailableError } from './database.js';
 import { Inspection } from './inspection.js';
 import { listTasks, type PageKey, type TaskPage, type TaskQuery } from './list-tasks.js';
-import { Projections, type Fault } from './projections.js';
+import type { Fault } from './progress.js';
+import { Projections } from './projections.js';
 import { LIVE, NIL, piecesSql, STAGES, taskOf } from './rows.js';
 
 const ONE_TASK = `FROM tm_tasks AS t WHERE id = $2 AND projection = ${LIVE}`;

@@ -1,5 +1,5 @@
 import type { Database } from './database.js';
-import type { Fault, Progress } from './projections.js';
+import type { Fault, Progress } from './progress.js';
 import { NIL, type PieceRow, type TaskRow } from './rows.js';
 
 export interface Batch {

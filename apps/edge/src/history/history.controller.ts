@@ -1,12 +1,15 @@
 import { Controller, Get, Inject, Req, Res } from '@nestjs/common';
 import type { Request, Response } from 'express';
 import type { z } from 'zod';
+import { callerAt } from '#auth';
 import { historyOpenApi, pastTaskQuery, searchQuery, timelineQuery } from '#history';
-import { invalidField, parse, ProtocolError } from '#protocol';
+import { invalidField, parse } from '#protocol';
+import { notGranted } from '../admission/gate.js';
 import { HttpCalls } from '../http/http-calls.js';
 import { sendJson } from '../http/json-answer.js';
+import { SETTINGS, type EdgeSettings } from '../settings.js';
 import { Agents } from '../tasks/agents.js';
-import type { Call } from '../tasks/call.js';
+import { readerOf, type Reader } from './reader.js';
 import { searchTasks } from './search-tasks.js';
 import { getPastTask, getTimeline } from './task-history.js';
 
@@ -15,6 +18,7 @@ export class HistoryController {
   constructor(
     @Inject(HttpCalls) private readonly calls: HttpCalls,
     @Inject(Agents) private readonly agents: Agents,
+    @Inject(SETTINGS) private readonly settings: EdgeSettings,
   ) {}
 
   @Get('openapi.json')
@@ -24,30 +28,32 @@ export class HistoryController {
 
   @Get('tasks')
   async search(@Req() request: Request, @Res() response: Response): Promise<void> {
+    const identity = await this.calls.identify(request);
     const query = queryOf(request, searchQuery);
-    const calls: Call[] = [];
-    for (const agent of query.agent ? [query.agent] : this.agents.list().map(({ id }) => id)) {
-      request.params.agent = agent;
-      try {
-        calls.push(await this.calls.open(request, response));
-      } catch (error) {
-        const refused = error instanceof ProtocolError && [403, 404].includes(error.httpStatus);
-        if (query.agent || !refused) throw error;
-      }
-    }
-    answer(response, await searchTasks(calls, query));
+    const named = query.agent === undefined ? undefined : await this.agents.get(query.agent);
+    const readers = (named ? [named] : this.agents.list()).flatMap((agent) => {
+      const caller = callerAt(identity, agent.id);
+      return caller ? readerOf(agent, caller, this.settings) : [];
+    });
+    if (named && readers.length === 0) throw notGranted(named);
+    answer(response, await searchTasks(readers, query));
   }
 
-  @Get('agents/:agent/tasks/:taskId')
+  @Get('agents/:agent/tasks/:id')
   async pastTask(@Req() request: Request, @Res() response: Response): Promise<void> {
-    const call = await this.calls.open(request, response);
-    answer(response, await getPastTask(call, String(request.params.taskId), queryOf(request, pastTaskQuery)));
+    const reader = await this.open(request, response);
+    answer(response, await getPastTask(reader, String(request.params.id), queryOf(request, pastTaskQuery)));
   }
 
-  @Get('agents/:agent/tasks/:taskId/events')
+  @Get('agents/:agent/tasks/:id/events')
   async timeline(@Req() request: Request, @Res() response: Response): Promise<void> {
-    const call = await this.calls.open(request, response);
-    answer(response, await getTimeline(call, String(request.params.taskId), queryOf(request, timelineQuery)));
+    const reader = await this.open(request, response);
+    answer(response, await getTimeline(reader, String(request.params.id), queryOf(request, timelineQuery)));
+  }
+
+  private async open(request: Request, response: Response): Promise<Reader> {
+    const { agent, caller } = await this.calls.open(request, response);
+    return readerOf(agent, caller, this.settings);
   }
 }
 

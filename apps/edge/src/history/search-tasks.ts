@@ -2,30 +2,31 @@ import { z } from 'zod';
 import type { searchQuery, SearchResult } from '#history';
 import { ProtocolError } from '#protocol';
 import { isTaskId } from '#task';
-import type { Call } from '../tasks/call.js';
+import { readsAllOwners } from '../tasks/call.js';
 import { projected } from '../tasks/list-tasks.js';
 import { placeIn, tokenOf } from './page-token.js';
-import { summaryOf, viewFor } from './task-history.js';
+import type { Reader } from './reader.js';
+import { summaryOf } from './task-history.js';
 
 const placeSchema = z.object({ at: z.iso.datetime(), id: z.string().refine(isTaskId) });
 
 /** Merges a page from each agent. Task ids derive from their agent, so one place in the order serves for all. */
 export async function searchTasks(
-  scopes: Pick<Call, 'agent' | 'caller'>[],
+  readers: Reader[],
   query: z.output<typeof searchQuery>,
 ): Promise<SearchResult> {
   const { owner, state, contextId, since: updatedSince, until: updatedBefore, pageSize } = query;
   const after = placeIn(query.pageToken, placeSchema);
   const pages = await Promise.all(
-    scopes.map(async ({ agent, caller }) => {
-      const view = viewFor(caller);
-      if (view === 'owner' && (owner ?? caller.subject) !== caller.subject) {
+    readers.map(async ({ agent, caller, view }) => {
+      const ownOnly = !readsAllOwners(caller);
+      if (ownOnly && (owner ?? caller.subject) !== caller.subject) {
         throw new ProtocolError('PERMISSION_DENIED', "Only an auditor may search another owner's tasks.");
       }
       await projected(agent);
       const { tasks, next, total } = await agent.snapshots.list(agent.id, {
-        owner: view === 'owner' ? caller.subject : owner,
-        hidden: view === 'owner' ? ['replied'] : ['replied', 'removed'],
+        owner: ownOnly ? caller.subject : owner,
+        hidden: ownOnly ? ['replied'] : ['replied', 'removed'],
         content: 'none',
         state,
         contextId,

@@ -2,17 +2,16 @@ import { z } from 'zod';
 import { readPastTask, readTimeline, type View } from '#audit';
 import type { PastTask, pastTaskQuery, TaskSummary, Timeline, timelineQuery } from '#history';
 import { invalidField, taskNotFound } from '#protocol';
-import type { Caller, TaskHead } from '#task';
-import { readsAllOwners, type Call } from '../tasks/call.js';
+import type { TaskHead } from '#task';
+import { readsAllOwners } from '../tasks/call.js';
 import { currentHead } from '../tasks/current-task.js';
 import { placeIn, tokenOf } from './page-token.js';
+import type { Reader } from './reader.js';
 
 const whole = z.int().min(0);
 
-export const viewFor = (caller: Caller): View => (readsAllOwners(caller) ? 'auditor' : 'owner');
-
 export async function getTimeline(
-  call: Call,
+  reader: Reader,
   taskId: string,
   query: z.output<typeof timelineQuery>,
 ): Promise<Timeline> {
@@ -20,24 +19,24 @@ export async function getTimeline(
     query.pageToken,
     z.object({ task: z.literal(taskId), afterSeq: whole, n: whole, index: whole }),
   );
-  const head = await readableHead(call, taskId);
-  const view = viewFor(call.caller);
-  const { entries, next } = await readTimeline(call.agent.log, head, view, query.pageSize, from);
+  const head = await readableHead(reader, taskId);
+  const { view } = reader;
+  const { entries, next } = await readTimeline(reader.agent.log, head, view, query.pageSize, from);
   const nextPageToken = tokenOf(next && { task: taskId, ...next });
-  return { task: summaryOf(call.agent.id, head, view), view, entries, nextPageToken };
+  return { task: summaryOf(reader.agent.id, head, view), view, entries, nextPageToken };
 }
 
 export async function getPastTask(
-  call: Call,
+  reader: Reader,
   taskId: string,
   moment: z.output<typeof pastTaskQuery>,
 ): Promise<PastTask> {
   if (moment.at && moment.generation) throw invalidField('at', 'give either a time or a generation');
-  return readPastTask(call.agent.log, await readableHead(call, taskId), moment);
+  return readPastTask(reader.agent.log, await readableHead(reader, taskId), moment);
 }
 
 /** Unlike GetTask, history shows a submission that was answered with a message, and shows auditors a removed task. */
-async function readableHead({ agent, caller }: Call, taskId: string): Promise<TaskHead> {
+async function readableHead({ agent, caller }: Reader, taskId: string): Promise<TaskHead> {
   const head = await currentHead(agent, taskId);
   const owns = head?.owner === caller.subject && head.aged?.stage !== 'removed';
   if (!head || !(owns || readsAllOwners(caller))) throw taskNotFound();
