@@ -193,6 +193,16 @@ describe.concurrent('retention', () => {
     await reaches(log, held.id, 'removed');
   });
 
+  it('passes over a task that it cannot age', async () => {
+    const log = await served('stuck');
+    const malformed = await ScriptedTask.submit(log);
+    await malformed.write([chunk('out', null as never), status(State.completed)]);
+    const others = await inParallel(6, () => finishedTask(log));
+    await retain(log, { expireAfter: 0 });
+    for (const { id } of others) await reaches(log, id, 'expired');
+    expect((await log.head(malformed.id))!.isRollup).toBe(false);
+  });
+
   it('makes no reader of the stream skip commits', async () => {
     const log = await unregistered('skipping');
     const tasks = [];

@@ -1,11 +1,11 @@
-import { applyRetention, clearNoted } from '#audit';
+import { clearNoted, Retention } from '#audit';
 import type { Registry, TaskLog } from '#log';
 import { keepRunning, pause } from '#platform';
 import type { Snapshots } from '#snapshots';
 import type { AgentFollower } from './agent-follower.js';
 
 const PASS_MS = 1000;
-const CLEAR_MS = 60_000;
+const CLEAR_MS = 10 * 60_000;
 
 /** Applies an agent's retention. Any number of projectors may do so at once, so standing by only saves work. */
 export function keepRetention(
@@ -16,7 +16,8 @@ export function keepRetention(
   stopping: AbortSignal,
 ): Promise<void> {
   const { agent, broker } = log;
-  const retention = () => (stopping.aborted ? undefined : registry.policyOf(agent).retention);
+  const policy = () => (stopping.aborted ? undefined : registry.policyOf(agent).retention);
+  const retention = new Retention(log, snapshots, policy);
   const report = (err: unknown) => broker.logger.warn({ err, agent }, 'cannot apply retention for now');
   let clearedAt = 0;
   return keepRunning(stopping, report, async () => {
@@ -24,8 +25,7 @@ export function keepRetention(
       await clearNoted(log);
       clearedAt = Date.now();
     }
-    const tasks = retention() && !follower.standingBy ? await applyRetention(log, snapshots, retention) : 0;
-    if (tasks > 0) broker.logger.debug({ agent, tasks }, 'tasks aged');
+    if (!follower.standingBy) await retention.apply();
     await pause(PASS_MS, stopping);
   });
 }

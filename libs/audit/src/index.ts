@@ -2,7 +2,7 @@ export { ageTask, type AgeOutcome } from './aging/age-task.js';
 export { ARTIFACT_DIGESTS } from './aging/aged-event.js';
 export { clearNoted } from './aging/leftovers.js';
 export { eraseTask, setHold, type Act } from './aging/operator-acts.js';
-export { applyRetention } from './aging/retention.js';
+export { Retention } from './aging/retention.js';
 export { EarlierManifest } from './export/earlier.js';
 export { exportLog, type ExportOptions } from './export/export-log.js';
 export { describeProblem, type Findings } from './export/findings.js';

@@ -1,4 +1,4 @@
-import { BrokerUnavailableError, draftCommit, type Entry, type TaskLog } from '#log';
+import { BrokerUnavailableError, draftCommit, StreamFullError, type Entry, type TaskLog } from '#log';
 import { refold, tipOf } from '#snapshots';
 import type { Actor, AgeStage } from '#task';
 import { agedEvent, refusalOf, type Refusal } from './aged-event.js';
@@ -42,7 +42,13 @@ export async function ageTask(
     const draft = draftCommit(taskId, after, actor, [event]);
     const leftovers = await leftoversOf(log, task.head, stage, draft.hash);
     if (leftovers) await note(log, leftovers);
-    const stored = await log.append(draft);
+    const stored = await log.append(draft).catch(async (error: unknown) => {
+      if (!(error instanceof StreamFullError)) throw error;
+      // Each try has a hash of its own, so the pieces of refused ones would pile up.
+      await log.blobs.remove(taskId, draft.hash);
+      if (leftovers) await forget(log, leftovers);
+      throw error;
+    });
     if (leftovers) await (stored ? clear(log, leftovers) : forget(log, leftovers));
     if (stored) return 'done';
   }

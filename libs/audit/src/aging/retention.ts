@@ -1,54 +1,65 @@
-import type { AgentPolicy, TaskLog } from '#log';
+import { BrokerUnavailableError, StreamFullError, type AgentPolicy, type TaskLog } from '#log';
 import type { PageKey, Snapshots } from '#snapshots';
 import type { Actor, AgeStage } from '#task';
 import { inLanes } from '../lanes.js';
 import { ageTask } from './age-task.js';
 import { stagesBefore } from './aged-event.js';
 
-export type Retention = NonNullable<AgentPolicy['retention']>;
-
 const ACTOR: Actor = { role: 'system', id: 'retention' };
 const LANES = 4;
+const RETRY_MS = 10 * 60_000;
+/** The last stage first: it frees the most, and saves a task that is due for it from passing through the others. */
+const STAGES = [
+  ['removed', 'removeAfter'],
+  ['expired', 'expireAfter'],
+  ['folded', 'foldAfter'],
+] as const;
 
-/**
- * Takes each task that is due to its stage, and gives how many it moved. The snapshots only suggest tasks: the log
- * decides, so late snapshots cannot override a hold. `retention` is asked again for each task, since a pass over a
- * backlog is long, and a policy that was a mistake must stop when it is withdrawn.
- */
-export async function applyRetention(
-  log: TaskLog,
-  snapshots: Snapshots,
-  retention: () => Retention | undefined,
-): Promise<number> {
-  const faulty = new Set((await snapshots.faults(log.agent)).map(({ taskId }) => taskId));
-  const stages = [
-    ['removed', 'removeAfter'],
-    ['expired', 'expireAfter'],
-    ['folded', 'foldAfter'],
-  ] as const;
-  let moved = 0;
-  for (const [stage, setting] of stages) {
-    const endedBy = () => Date.now() - (retention()?.[setting] ?? Infinity);
-    await inLanes(dueFor(stage, log.agent, snapshots, endedBy), LANES, async ({ id }) => {
-      if (faulty.has(id)) return;
-      if ((await ageTask(log, id, { stage, actor: ACTOR, endedBy: endedBy() })) === 'done') moved += 1;
-    });
+/** One agent's retention. The snapshots only suggest tasks: the log decides, so late snapshots cannot override a hold. */
+export class Retention {
+  /** Tasks that could not be aged, and until when they are passed over. */
+  private readonly stuck = new Map<string, number>();
+
+  /** `policy` is asked again for each task, so that one which was a mistake stops as soon as it is withdrawn. */
+  constructor(
+    private readonly log: TaskLog,
+    private readonly snapshots: Snapshots,
+    private readonly policy: () => AgentPolicy['retention'],
+  ) {}
+
+  /** Takes each task that is due to its stage. */
+  async apply(): Promise<void> {
+    for (const [taskId, until] of this.stuck) if (until < Date.now()) this.stuck.delete(taskId);
+    for (const [stage, setting] of STAGES) {
+      const endedBy = () => Date.now() - (this.policy()?.[setting] ?? Infinity);
+      await inLanes(this.dueFor(stage, endedBy), LANES, (taskId) => this.age(taskId, stage, endedBy()));
+    }
   }
-  return moved;
-}
 
-async function* dueFor(stage: AgeStage, agent: string, snapshots: Snapshots, endedBy: () => number) {
-  // Fixed at the start, or a steady flow of due tasks would keep the other stages waiting for ever.
-  const limit = endedBy();
-  if (limit < 0) return;
-  for (const from of stagesBefore(stage)) {
-    let page: PageKey[] = [];
-    do {
-      page = await snapshots.endedBy(agent, from, limit, page.at(-1));
-      for (const task of page) {
-        if (Date.parse(task.at) > endedBy()) return;
-        yield task;
-      }
-    } while (page.length > 0);
+  private async age(taskId: string, stage: AgeStage, endedBy: number): Promise<void> {
+    try {
+      const outcome = await ageTask(this.log, taskId, { stage, actor: ACTOR, endedBy });
+      if (outcome === 'damaged' || outcome === 'missing') throw new Error(`Its log is ${outcome}.`);
+    } catch (err) {
+      if (err instanceof BrokerUnavailableError || err instanceof StreamFullError) throw err;
+      this.stuck.set(taskId, Date.now() + RETRY_MS);
+      this.log.broker.logger.error({ err, agent: this.log.agent, taskId, stage }, 'a task cannot be aged');
+    }
+  }
+
+  private async *dueFor(stage: AgeStage, endedBy: () => number): AsyncGenerator<string> {
+    // Fixed at the start, or a steady flow of due tasks would keep the other stages waiting for ever.
+    const limit = endedBy();
+    if (limit < 0) return;
+    for (const from of stagesBefore(stage)) {
+      let page: PageKey[] = [];
+      do {
+        page = await this.snapshots.endedBy(this.log.agent, from, limit, page.at(-1));
+        for (const { id, at } of page) {
+          if (Date.parse(at) > endedBy()) return;
+          if (!this.stuck.has(id)) yield id;
+        }
+      } while (page.length > 0);
+    }
   }
 }
