@@ -7,7 +7,6 @@ import {
   catchUp,
   clearNoted,
   eraseTask,
-  findDrift,
   rebuild,
   setHold,
   verifyLog,
@@ -22,7 +21,6 @@ import {
 } from '#log';
 import { Mark, RESUME_EXTENSION, State } from '#protocol';
 import { Snapshots } from '#snapshots';
-import { viewOf } from '#task';
 import {
   collect,
   query,
@@ -45,6 +43,7 @@ import {
   silent,
   status,
 } from './scripted-log.js';
+import { expectSound, storedRows } from './soundness.js';
 
 const OPERATOR = { actor: { role: 'operator', id: 'tester' } } as const;
 
@@ -101,15 +100,7 @@ const reaches = (log: TaskLog, id: string, stage: string) =>
   );
 const streamState = async (name: string) => (await broker.api<Wire>(`STREAM.INFO.${name}`)).state;
 
-async function rowsOf(taskId: string) {
-  const sql = `SELECT head AS text FROM tm_tasks WHERE id = $1 UNION ALL SELECT body FROM tm_pieces WHERE task = $1`;
-  return (await query(stack.databaseUrl, sql, [taskId])).map(({ text }) => text).join();
-}
-
-async function expectSound(log: TaskLog) {
-  expect((await verifyLog(log)).findings.problems).toEqual([]);
-  expect((await findDrift(log, snapshots)).drift).toEqual([]);
-}
+const rowsOf = (taskId: string) => storedRows(stack.databaseUrl, taskId);
 
 describe.concurrent('retention', () => {
   it('folds, expires and removes a finished task, freeing space each time, and leaves a waiting one whole', async () => {
@@ -140,7 +131,7 @@ describe.concurrent('retention', () => {
       await until(async () => (await space()) < used);
       used = await space();
       const before = await getTask(log, finished.id);
-      await expectSound(log);
+      await expectSound(log, snapshots);
       await rebuild(log, snapshots);
       expect([(await getTask(log, finished.id)).result, (await getTask(log, waiting.id)).result]).toEqual([
         before.result,
@@ -303,99 +294,6 @@ describe.concurrent('erasing', () => {
     for (const [index, { id }] of tasks.entries())
       expect((await rowsOf(id)).includes(`request ${index} `)).toBe(index % 7 !== 3 || index === 17);
     expect(await snapshots.faults('owners')).toEqual([]);
-    await expectSound(log);
+    await expectSound(log, snapshots);
   });
-});
-
-describe.concurrent('a rebuild', () => {
-  it('switches over with no wrong or failed read, while tasks are being written', async () => {
-    const log = await served('rebuilt');
-    const tasks = await inParallel(120, (index) => mixedTask(log, index));
-    await catchUp(log, snapshots);
-    const expected = viewOf((await snapshots.load('rebuilt', tasks[1]!.id))!);
-    let rebuilding = true;
-    const reading = async () => {
-      for (let least = 105; rebuilding;) {
-        await finishedTask(log);
-        const { total } = await snapshots.list('rebuilt', { pageSize: 1, content: 'none' });
-        expect(total).toBeGreaterThanOrEqual(least);
-        expect(viewOf((await snapshots.load('rebuilt', tasks[1]!.id))!)).toEqual(expected);
-        least = total;
-      }
-    };
-    const rebuilds = async () => {
-      for (let times = 0; times < 3; times += 1) await rebuild(log, snapshots);
-    };
-    await Promise.all([reading(), rebuilds().finally(() => (rebuilding = false))]);
-    await finishedTask(log);
-    await expectSound(log);
-  });
-
-  it('that dies leaves the live snapshots as they were, and its own are swept', async () => {
-    const log = await served('abandoned');
-    const task = await finishedTask(log);
-    await catchUp(log, snapshots);
-    const [live, rows] = [await snapshots.projections.live('abandoned'), await rowsOf(task.id)];
-    const die = () => {
-      throw new Error('killed');
-    };
-    await expect(rebuild(log, snapshots, die)).rejects.toThrow('killed');
-    expect(await snapshots.projections.live('abandoned')).toEqual(live);
-    await until(async () => (await snapshots.projections.sweep(), (await rowsOf(task.id)) === rows));
-  });
-
-  it('in check mode names each kind of drift, and otherwise repairs it', async () => {
-    const log = await served('drifted');
-    const ids = (await inParallel(5, () => finishedTask(log))).map(({ id }) => id);
-    await catchUp(log, snapshots);
-    const stray = '00000000-0000-8000-8000-000000000000';
-    await query(
-      stack.databaseUrl,
-      `
-      UPDATE tm_pieces SET body = replace(body, 'done', 'undone') WHERE task = '${ids[0]}';
-      UPDATE tm_tasks SET head = replace(head, 'COMPLETED', 'FAILED') WHERE id = '${ids[1]}';
-      UPDATE tm_tasks SET owner = context WHERE id = '${ids[2]}';
-      UPDATE tm_tasks SET id = '${stray}' WHERE id = '${ids[3]}'`,
-    );
-    const { code, stdout } = await stack.cli(['rebuild', '--check', '--agent', 'drifted']);
-    expect([code, ...stdout.trim().split('\n').slice(1).sort()]).toEqual([
-      1,
-      ...[
-        `task ${ids[0]}: its artifacts differ`,
-        `task ${ids[1]}: its status or other state differs`,
-        `task ${ids[2]}: it is listed under the wrong owner, context, state or time`,
-        `task ${ids[3]}: it has no snapshot`,
-        `task ${stray}: it has a snapshot, but is not in the log`,
-        'drifted: the totals do not match the stored tasks',
-      ].sort(),
-    ]);
-    expect((await stack.cli(['rebuild', '--agent', 'drifted'])).code).toBe(0);
-    await expectSound(log);
-  });
-});
-
-it('tasks are identical after the database is dropped and made again', async () => {
-  const log = await served('dropped');
-  await inParallel(200, (index) => mixedTask(log, index));
-  const everything = async () => {
-    const { tasks, total } = await snapshots.list('dropped', {
-      pageSize: 200,
-      content: 'all',
-      hidden: ['replied'],
-    });
-    return (
-      total === 200 &&
-      (await snapshots.progress('dropped'))?.seq === (await log.state()).lastSeq &&
-      tasks.map((task) => [task.head, viewOf(task)])
-    );
-  };
-  await catchUp(log, snapshots);
-  const before = await until(everything);
-  const [name, server] = [
-    new URL(stack.databaseUrl).pathname.slice(1),
-    new URL('/postgres', stack.databaseUrl).href,
-  ];
-  await query(server, `DROP DATABASE ${name} WITH (FORCE)`);
-  await query(server, `CREATE DATABASE ${name}`);
-  expect(await until(everything, 30_000)).toEqual(before);
 });
