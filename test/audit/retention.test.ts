@@ -21,16 +21,7 @@ import {
 } from '#log';
 import { Mark, RESUME_EXTENSION, State } from '#protocol';
 import { Snapshots } from '#snapshots';
-import {
-  collect,
-  query,
-  rpc,
-  rpcResult,
-  rpcStream,
-  startStack,
-  until,
-  userMessage,
-} from '../support/index.js';
+import { collect, rpc, rpcResult, rpcStream, startStack, until, userMessage } from '../support/index.js';
 import type { Stack, Wire } from '../support/index.js';
 import {
   chunk,
