@@ -57,6 +57,10 @@ x-nats-environment: &nats-environment
     "nats://route:${NATS_ROUTE_PASSWORD:?}@nats-2:6222",
     "nats://route:${NATS_ROUTE_PASSWORD:?}@nats-3:6222"]
 
+x-nats-files:
+  - &nats-config ./nats.conf:/etc/nats/nats.conf:ro
+  - &nats-exports ./tidemark.conf:/etc/nats/tidemark.conf:ro
+
 x-nats: &nats
   <<: *hardened
   image: nats:2.10.27-alpine
@@ -115,15 +119,15 @@ services:
   nats-1:
     <<: *nats
     environment: { <<: *nats-environment, SERVER_NAME: n1 }
-    volumes: ['./nats.conf:/etc/nats/nats.conf:ro', 'nats-1:/data']
+    volumes: [*nats-config, *nats-exports, 'nats-1:/data']
   nats-2:
     <<: *nats
     environment: { <<: *nats-environment, SERVER_NAME: n2 }
-    volumes: ['./nats.conf:/etc/nats/nats.conf:ro', 'nats-2:/data']
+    volumes: [*nats-config, *nats-exports, 'nats-2:/data']
   nats-3:
     <<: *nats
     environment: { <<: *nats-environment, SERVER_NAME: n3 }
-    volumes: ['./nats.conf:/etc/nats/nats.conf:ro', 'nats-3:/data']
+    volumes: [*nats-config, *nats-exports, 'nats-3:/data']
 
 secrets:
   api-keys:

@@ -26,7 +26,7 @@ images:
 
 configMapGenerator:
   - name: nats
-    files: [nats.conf]
+    files: [nats.conf, tidemark.conf]
 
 secretGenerator:
   - name: tidemark

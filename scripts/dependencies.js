@@ -21,6 +21,18 @@ if (process.versions.node.localeCompare(OLDEST_NODE, 'en', { numeric: true }) < 
   process.exit(1);
 }
 
+// To build a git dependency, npm runs an inner install that inherits --global. That links the global package to a
+// temporary clone, which is then deleted.
+const {
+  _PACOTE_NO_PREPARE_: fromGit,
+  npm_config_global: global,
+  npm_config_install_links: copies,
+} = process.env;
+if (fromGit && global === 'true' && copies !== 'true') {
+  console.error('A global install from git needs one more flag: npm install --global --install-links URL');
+  process.exit(1);
+}
+
 if (!matchesLock()) {
   console.error('Installing dependencies: npm ci');
   // The flags undo what an outer `npm install --global` or `npm pack --dry-run` passes down through the environment.

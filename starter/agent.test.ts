@@ -20,3 +20,9 @@ test('gives the same list when its worker dies after a step', async () => {
   assert.equal(result.attempts, 2);
   assert.equal(result.text('list'), 'rising\ntide\na\n');
 });
+
+test('gives the same list wherever its worker dies', async () => {
+  for await (const result of testAgent(agent).sendWithEachCrash('a rising tide')) {
+    assert.equal(result.text('list'), 'rising\ntide\na\n');
+  }
+});

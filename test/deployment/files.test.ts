@@ -2,7 +2,7 @@ import { readFileSync, writeFileSync } from 'node:fs';
 import { join } from 'node:path';
 import { beforeAll, describe, expect, onTestFinished, test } from 'vitest';
 import { setting } from '#settings';
-import { REPOSITORY, run, scratchDir, type Wire } from '../support/index.js';
+import { REPOSITORY, run, runCli, scratchDir, type Wire } from '../support/index.js';
 import { startApiServer } from './api-server.js';
 import { canInstallCheckers, installCheckers, NPM_CHECKERS } from './checkers.js';
 import { composeContainers, readCompose } from './compose.js';
@@ -21,7 +21,7 @@ describe.runIf(canInstallCheckers)('the files under docker/ (needs Linux and mic
 
   beforeAll(async () => {
     await installCheckers();
-    ({ folder } = await operatorFolder());
+    folder = await operatorFolder();
     objects = await readKustomization(folder);
   });
 
@@ -41,6 +41,11 @@ describe.runIf(canInstallCheckers)('the files under docker/ (needs Linux and mic
     );
     expect(published).toEqual(['balancer 127.0.0.1:4100', 'balancer 127.0.0.1:4101']);
     expect(Object.keys(services['worker-1'].environment).join()).not.toMatch(/DATABASE|SECRET|KEYS/);
+  });
+
+  test('the NATS exports are those that `tidemark permissions --platform` prints', async () => {
+    const { stdout } = await runCli(['permissions', '--platform']);
+    expect(readFileSync(join(folder, 'tidemark.conf'), 'utf8')).toBe(stdout);
   });
 
   test('make-env.sh never replaces the passwords in use', async () => {

@@ -92,7 +92,7 @@ export class LocalNetwork {
     return dir;
   }
 
-  private container(host: string): Container {
+  container(host: string): Container {
     const found = this.containers.find((container) => container.host === host);
     if (!found) throw new Error(`there is no container ${host}`);
     return found;

@@ -57,11 +57,11 @@ describe('tidemark dev', () => {
       message: { parts: [{ text: 'Listed 6 words.' }] },
     });
     const addresses = [...dev.stdout.matchAll(/^ .* {2}(http:\S+)$/gm)].map(([, address]) => address!);
-    expect(addresses).toHaveLength(2);
+    expect(addresses).toHaveLength(3);
     for (const address of addresses) expect((await fetch(address)).status, address).toBe(200);
   });
 
-  test.skip('turns on gRPC, and webhooks to loopback', async () => {
+  test('turns on gRPC, and webhooks to loopback', async () => {
     const card = await (await fetch(`${agentUrl()}/.well-known/agent-card.json`)).json();
     const grpc = card.supportedInterfaces.find(
       ({ protocolBinding }: { protocolBinding: string }) => protocolBinding === 'GRPC',

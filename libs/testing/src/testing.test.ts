@@ -1,3 +1,4 @@
+import { readFileSync } from 'node:fs';
 import { setTimeout as sleep } from 'node:timers/promises';
 import { expect, test } from 'vitest';
 import type { RunAgent } from '#agent';
@@ -149,4 +150,10 @@ test('a reply with no task is its own last update', async () => {
   const result = await hosted((task) => task.reply('Hi'), { replies: 'task-or-message' }).send('hello');
   expect(result.message).toBe('Hi');
   expect(result.updates.at(-1)).toMatchObject({ message: { parts: [{ text: 'Hi' }] } });
+});
+
+test('the guide shows the test that init writes', () => {
+  expect(readFileSync('docs/testing-agents.md', 'utf8')).toContain(
+    readFileSync('starter/agent.test.ts', 'utf8'),
+  );
 });

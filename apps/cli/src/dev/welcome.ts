@@ -20,9 +20,10 @@ export async function welcome({ edge, agents, natsUrl }: Running): Promise<strin
   const cards = await Promise.all(agents.map((id) => readCard(cardUrl(id))));
 
   const rows = [
+    ['Console', `${edge.url}/console`],
     ['Agents', `${edge.url}/agents`],
     ...agents.map((id) => [`  ${id}`, cardUrl(id)]),
-    ...(edge.grpcPort ? [['gRPC', `${LOOPBACK}:${edge.grpcPort}`]] : []),
+    ['gRPC', `${LOOPBACK}:${edge.grpcPort}`],
     ['NATS', natsUrl],
   ];
   const width = Math.max(...rows.map(([label = '']) => label.length));
