@@ -111,7 +111,7 @@ export class TaskLog {
     const head = knownHead ?? (await this.head(taskId));
     const afterSeq = after?.seq ?? 0;
     if (!head || head.seq <= afterSeq) return;
-    if (head.isRollup) return yield head;
+    if (head.isRollup) return yield* [head];
     const short = head.n - (after?.n ?? 0) <= SHORT_TAIL.commits && (await this.walkBack(head, afterSeq));
     if (short) return yield* short;
     const cursor = this.cursor({ after: afterSeq, subject: `${this.names.log}.${taskId}` });

@@ -4,8 +4,8 @@ import type { FoldedTask } from '#task';
 type Read = (known: FoldedTask | undefined) => Promise<FoldedTask | undefined>;
 
 interface Reader {
-  resolve(task: FoldedTask | undefined): void;
-  reject(error: unknown): void;
+  resolve: (task: FoldedTask | undefined) => void;
+  reject: (error: unknown) => void;
 }
 
 /** A smaller task costs less to read again than to keep track of. */
