@@ -136,6 +136,8 @@ export class JobClients {
     const exchange: Exchange = {
       method: 'SendMessage',
       params: { message, configuration: url ? { taskPushNotificationConfig: { url } } : {} },
+      // The library sends this header, and a twin is a retry only if it does too.
+      idempotencyKey: job.sender === 'library' || job.sender === 'blocking' ? messageId : undefined,
       mayMeet: turn > 1 ? ENDED : undefined,
       onFrame: ({ task }) => this.acknowledge(turn, task?.id),
     };

@@ -16,6 +16,7 @@ type Method = 'SendMessage' | 'SendStreamingMessage' | 'SubscribeToTask' | 'GetT
 export interface Exchange {
   method: Method;
   params: Wire;
+  idempotencyKey?: string;
   resumes?: boolean;
   cursor?: number;
   /** Drops the connection after this many frames. */
@@ -86,6 +87,7 @@ export class Edges {
           'content-type': 'application/json',
           'a2a-version': '1.0',
           'a2a-extensions': resumes ? 'urn:tidemark:ext:resume:v1' : undefined,
+          'idempotency-key': exchange.idempotencyKey,
           'last-event-id': cursor?.toString(),
         },
         body: sent && JSON.stringify(sent),

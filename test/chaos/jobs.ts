@@ -55,7 +55,7 @@ export function planJob(seed: number, index: number): Job {
       );
   return {
     agent: once ? ONCE_AGENT : STEPS_AGENT,
-    program: { job: `job${index}`, turns, pauseMs: dice.pick([0, 20, 100, 200, 300]) },
+    program: { job: `job${index}`, turns, pauseMs: dice.pick([0, 20, 100, 250, 400]) },
     sender: dice.pick(['resume', 'resume', 'stock', 'stock', 'blocking', 'library']),
     watcher: dice.pick(['resume', 'stock']),
     binding: dice.pick(['JSONRPC', 'HTTP+JSON']),
