@@ -1,11 +1,14 @@
 import type { AgentCard } from 'tidemark/client';
 import { getJson } from './edge.js';
+import { session } from './session.js';
 import { usePolled } from './use-polled.js';
 
 export interface ListedAgent {
   id: string;
   url: string;
   card: AgentCard;
+  /** Whether this caller may use it. */
+  granted: boolean;
   team?: string;
   retiredAt?: string;
   /** These two are absent while the edge cannot reach the broker. */
@@ -13,9 +16,13 @@ export interface ListedAgent {
   backlog?: { waiting: number; held: number };
 }
 
-/** With the retired ones, whose tasks can still be read. */
+/** The agents that the caller may use, with the retired ones, whose tasks can still be read. */
 export async function listAgents(signal?: AbortSignal): Promise<ListedAgent[]> {
-  return (await getJson<{ agents: ListedAgent[] }>('agents', { includeRetired: 'true' }, signal)).agents;
+  const { agents } = await getJson<{ agents: ListedAgent[] }>('agents', { includeRetired: 'true' }, signal);
+  const usable = agents.filter(({ granted }) => granted !== false);
+  // Cards are public, so this route does not refuse a stranger. It grants them nothing.
+  if (usable.length < agents.length && !session.value.signedIn) session.set({ challenge: 'Sign in.' });
+  return usable;
 }
 
 export const useAgents = () => usePolled('agents', listAgents);

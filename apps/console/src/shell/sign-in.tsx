@@ -13,7 +13,7 @@ async function trySignIn(pasted: string): Promise<void> {
   if (!/^[!-~]+$/.test(credential)) {
     throw new Error('A key or token has only ASCII letters, digits and punctuation. Copy it again.');
   }
-  const probe = new URL('history/tasks?pageSize=1', EDGE);
+  const probe = new URL('agents', EDGE);
   const response = await fetch(probe, { headers: bearer(credential), cache: 'no-store' }).catch(() => {
     throw new Error('The edge does not answer.');
   });
