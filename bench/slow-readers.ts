@@ -34,7 +34,7 @@ async function run(task: AgentTask): Promise<void> {
   for (let index = 0; index < CHUNKS; index++) {
     const due = began + index * CHUNK_INTERVAL_MS;
     if (due > performance.now()) await sleep(due - performance.now());
-    await task.artifact('out').write(`${due} `.padEnd(CHUNK_BYTES, '.'));
+    await task.artifact('out').write(`${performance.now()} `.padEnd(CHUNK_BYTES, '.'));
   }
   await end.opened;
 }
@@ -78,15 +78,18 @@ async function measure(stall: Stall) {
       ...(await Promise.all(Array.from({ length: READERS }, () => stalledReader(url, watch.taskId!)))),
     );
   const delays: number[] = [];
+  let streamMs = 0;
   for await (const update of watch) {
     if (update.kind === 'reconnecting') throw update.error;
     if (update.kind === 'snapshot') {
       if (stall === 'from the start') await addStalled();
+      streamMs = -performance.now();
       gates.start.open();
     }
     if (update.kind !== 'artifact') continue;
     for (const part of update.artifact.parts) delays.push(performance.now() - parseFloat(textOf([part])));
     if (delays.length < CHUNKS) continue;
+    streamMs += performance.now();
     if (stall === 'on the snapshot') await addStalled();
     // Time for the edge to write all that the stalled sockets will take.
     await sleep(2000);
@@ -101,7 +104,12 @@ async function measure(stall: Stall) {
 
   delays.sort((left, right) => left - right);
   const delayAt = (share: number) => Number(delays[Math.floor(CHUNKS * share)]!.toFixed(1));
-  return { growthMb: Math.round(peak - before), medianDelayMs: delayAt(0.5), p99DelayMs: delayAt(0.99) };
+  return {
+    growthMb: Math.round(peak - before),
+    streamMs: Math.round(streamMs),
+    medianDelayMs: delayAt(0.5),
+    p99DelayMs: delayAt(0.99),
+  };
 }
 
 try {
@@ -115,7 +123,9 @@ try {
   console.log(
     `A stream of ${(CHUNKS * CHUNK_BYTES) / 1e6} MB. Growth is the edge's peak resident memory over idle.`,
   );
-  console.log("Delay runs from a chunk's due time in the agent to its arrival at the healthy reader.");
+  console.log(
+    `Its pace takes ${CHUNKS * CHUNK_INTERVAL_MS} ms. Delay runs from the agent's write to the healthy reader.`,
+  );
   console.table(results);
   if (Object.values(results).some(({ growthMb }) => growthMb >= GROWTH_LIMIT_MB)) {
     console.error(`The edge grew by ${GROWTH_LIMIT_MB} MB or more.`);
