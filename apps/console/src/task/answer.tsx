@@ -53,23 +53,21 @@ export function Answer({ agent, task, card }: { agent: string; task: Task; card:
     setPending(stored?.question ? { parts: stored.parts, question: stored.question } : null);
   }, []);
 
-  useJob(
-    async (signal) => {
-      if (!pending) return;
-      try {
-        await persist(() => sendAnswer(agent, task.id, pending, signal), setDelay, signal);
-        setAnswered(pending.question);
-      } catch (error) {
-        signal.throwIfAborted();
-        setRefused({ error: error as Error, parts: pending.parts });
-        draft.set(draftOf(pending.parts));
-      }
-      await outbox.remove(id);
-      setDelay(undefined);
-      setPending(null);
-    },
-    [pending],
-  );
+  useJob(async () => {
+    if (!pending) return;
+    // Never aborted: someone who answers and moves to another view expects the answer to go.
+    const { signal } = new AbortController();
+    try {
+      await persist(() => sendAnswer(agent, task.id, pending, signal), setDelay, signal);
+      setAnswered(pending.question);
+    } catch (error) {
+      setRefused({ error: error as Error, parts: pending.parts });
+      draft.set(draftOf(pending.parts));
+    }
+    await outbox.remove(id);
+    setDelay(undefined);
+    setPending(null);
+  }, [pending]);
 
   const send = async (parts: Part[]) => {
     await outbox.put({ id, agent, parts, question });

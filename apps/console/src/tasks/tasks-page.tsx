@@ -49,7 +49,7 @@ export function TasksPage({ query }: { query: URLSearchParams }) {
               title="No tasks match"
               action={<a href={paths.tasks()}>Clear the filters</a>}
             >
-              An id must be whole. You see only the tasks that you may read.
+              {filter.contextId && 'An id must be whole. '}You see only the tasks that you may read.
             </Empty>
           ) : (
             <Empty icon="list" title="No tasks yet" action={<a href={paths.agents()}>Choose an agent</a>}>
