@@ -1,4 +1,16 @@
-import { Code, hasCode, namesOf, Registry, REGISTRY_BUCKET, type Broker, type StreamInfo } from '#log';
+import {
+  BrokerUnavailableError,
+  Code,
+  hasCode,
+  namesOf,
+  Registry,
+  REGISTRY_BUCKET,
+  type Broker,
+  type StreamInfo,
+} from '#log';
+import { pause } from '#platform';
+
+const TRIES = 5;
 
 export type StreamKind = 'log' | 'blobs' | 'work' | 'index';
 
@@ -25,5 +37,13 @@ export function registryInfo(broker: Broker): Promise<StreamInfo | undefined> {
 /** Creates nothing: a command that only looks must not leave a cluster with a registry of one copy. */
 export async function readRegistry(broker: Broker): Promise<Registry> {
   const registry = new Registry(broker);
-  return (await registryInfo(broker)) ? registry.load() : registry;
+  for (let tries = 1; ; tries += 1) {
+    try {
+      return (await registryInfo(broker)) ? await registry.load() : registry;
+    } catch (error) {
+      // A cluster that has lost a node, which is when operators look, may put the reading consumer there.
+      if (!(error instanceof BrokerUnavailableError) || tries === TRIES) throw error;
+      await pause(250);
+    }
+  }
 }

@@ -1,4 +1,4 @@
-import { Broker } from '#log';
+import { Broker, isNotPermitted } from '#log';
 import { createLogger } from '#platform';
 import type { ConnectionSettings } from './settings.js';
 
@@ -12,6 +12,12 @@ export async function withBroker<Result>(
   const broker = await Broker.connect(nats, 'tidemark cli', logger, { wait: false });
   try {
     return await work(broker);
+  } catch (error) {
+    if (!isNotPermitted(error)) throw error;
+    throw new Error(
+      `This command needs the platform's NATS credentials, not a team's. ${(error as Error).message}`,
+      { cause: error },
+    );
   } finally {
     await broker.close();
   }

@@ -1,18 +1,21 @@
 import { Controller, Get, Header, Inject, Query, Req, type OnModuleDestroy } from '@nestjs/common';
 import type { Request } from 'express';
+import { callerAt, type Identity } from '#auth';
 import { Broker, Registry } from '#log';
 import { onScrape } from '#platform';
-import type { AgentCard } from '#protocol';
+import { ProtocolError, type AgentCard } from '#protocol';
 import type { AgentState } from '#teams';
 import { Cards } from '../cards/cards.js';
+import { HttpCalls } from '../http/http-calls.js';
 import { AgentStates } from './agent-states.js';
 
 interface Listing {
   id: string;
   url: string;
   card: AgentCard;
-  team?: string;
   retiredAt?: string;
+  /** This and what follows are only for a caller who may use the agent. */
+  team?: string;
   /** These two are absent while the broker cannot say. */
   workers?: Omit<AgentState['workers'][number], 'id'>[];
   backlog?: AgentState['backlog'];
@@ -27,6 +30,7 @@ export class DirectoryController implements OnModuleDestroy {
     @Inject(Registry) private readonly registry: Registry,
     @Inject(Broker) broker: Broker,
     @Inject(Cards) private readonly cards: Cards,
+    @Inject(HttpCalls) private readonly calls: HttpCalls,
   ) {
     this.states = new AgentStates(broker);
     this.onModuleDestroy = onScrape(async () => {
@@ -40,6 +44,7 @@ export class DirectoryController implements OnModuleDestroy {
     @Req() request: Request,
     @Query('includeRetired') all?: unknown,
   ): Promise<{ agents: Listing[] }> {
+    const identity = await this.identify(request);
     const baseUrl = this.cards.baseUrl(request.headers.host);
     const listings = this.registry
       .list()
@@ -47,20 +52,23 @@ export class DirectoryController implements OnModuleDestroy {
       .filter(({ retiredAt }) => retiredAt === undefined || all === 'true')
       .map(async ({ registration, team, retiredAt }): Promise<Listing> => {
         const { id } = registration;
+        const card = await this.cards.public({ id, registration }, request.headers.host);
+        const listing = { id, url: `${baseUrl}/agents/${id}`, card, retiredAt };
+        if (!identity || !callerAt(identity, id)) return listing;
         const state = await this.states.of(id);
         // A worker's id holds its host's name, which is for operators.
         const workers = state?.workers.map(({ id: _, ...worker }) => worker);
-        const card = await this.cards.public({ id, registration }, request.headers.host);
-        return {
-          id,
-          url: `${baseUrl}/agents/${id}`,
-          card,
-          team,
-          retiredAt,
-          workers,
-          backlog: state?.backlog,
-        };
+        return { ...listing, team, workers, backlog: state?.backlog };
       });
     return { agents: await Promise.all(listings) };
+  }
+
+  /** Cards are public, so credentials may be missing. They may not be wrong. */
+  private identify(request: Request): Promise<Identity | undefined> {
+    const offered = request.headers.authorization ?? request.headers['x-api-key'];
+    return this.calls.identify(request).catch((error: unknown) => {
+      if (offered || !(error instanceof ProtocolError && error.reason === 'UNAUTHENTICATED')) throw error;
+      return undefined;
+    });
   }
 }
