@@ -1,6 +1,6 @@
 import { TaskStream } from './streams/task-stream.js';
 
-export type Frames = TaskStream;
+export type Frames = Pick<TaskStream, 'next' | 'close'>;
 
 /** What a binding writes back: one result, or a stream. */
 export type Answer = { result: unknown; stream?: undefined } | { stream: Frames; result?: undefined };

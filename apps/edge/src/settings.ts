@@ -40,6 +40,11 @@ export const edgeSettings = z.object({
     description: 'agent for /.well-known/agent-card.json and for requests that name none',
     value: 'id',
   }),
+  a2aVersions: setting
+    .list(z.enum(['1.0', '0.3'], { error: 'must be 1.0 or 1.0,0.3' }))
+    .refine((versions) => versions.length === 0 || versions.includes('1.0'), 'must include 1.0')
+    .transform((versions) => (versions.length > 0 ? versions : ['1.0', '0.3']))
+    .meta({ description: 'protocol versions to serve (default 1.0,0.3)', value: 'version', flag: 'list' }),
   cardKeys: setting.list(setting.text).meta({
     description: 'private keys in PEM that sign cards; while rotating, the new and the old',
     value: 'file',

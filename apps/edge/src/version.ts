@@ -14,7 +14,7 @@ export function checkVersion(written: string | undefined, needed: Version): void
   if (version === needed) return;
   const problem = version
     ? `This is an A2A ${needed} request, but ${written ? `it names ${version}` : 'one without a version is taken as 0.3'}.`
-    : 'This version of A2A is not supported; 1.0 and 0.3 are.';
+    : 'This version of A2A is not supported.';
   throw new ProtocolError(
     'VERSION_NOT_SUPPORTED',
     `${problem} For this request, send the header "A2A-Version: ${needed}".`,

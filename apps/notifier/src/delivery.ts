@@ -1,4 +1,4 @@
-import type { Entry, TaskLog } from '#log';
+import { Code, hasCode, type Entry, type TaskLog } from '#log';
 import { inSpan, metrics } from '#platform';
 import { isTerminal } from '#protocol';
 import { ProgressRecord, type ConfigStore, type Due, type Progress, type Subscription } from '#push';
@@ -38,7 +38,7 @@ export class Delivery {
 
   /** Sends what the log holds now. After `wait` it may be called again. */
   async catchUp(stopping: AbortSignal): Promise<Outcome> {
-    const [subscription, head] = await Promise.all([this.current(), this.log.head(this.due.taskId)]);
+    const [subscription, head] = await Promise.all([this.current(), this.head()]);
     if (!subscription) return this.absent();
     if (!this.payloads) {
       this.progress = (await this.record.read()) ?? subscription.start;
@@ -125,6 +125,14 @@ export class Delivery {
       'a webhook failed, and will be tried again',
     );
     return { next: 'retry', afterMs: Math.min(retryDelay(attempts, Math.random(), retryAfterMs), leftMs) };
+  }
+
+  /** Undefined too if the agent's whole log has been deleted. */
+  private head(): Promise<Entry | undefined> {
+    return this.log.head(this.due.taskId).catch((error: unknown) => {
+      if (!hasCode(error, Code.noStream)) throw error;
+      return undefined;
+    });
   }
 
   private async current(): Promise<Subscription | undefined> {

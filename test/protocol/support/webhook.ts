@@ -18,15 +18,16 @@ export async function startWebhooks() {
   const hooks: { received: Received[]; reply: Reply }[] = [];
   const server = createServer((request, response) => {
     const { headers, url = '' } = request;
-    const hook = hooks[Number(url.slice(1))];
+    const hook = hooks[Number.parseInt(url.slice(1))];
+    if (!hook) return void response.end();
     json(request).then(
       (body) => {
         const [id, generation] = [
           String(headers['tidemark-delivery-id']),
           Number(headers['tidemark-generation']),
         ];
-        hook?.received.push({ headers, body, id, generation });
-        hook?.reply(response, hook.received);
+        hook.received.push({ headers, body, id, generation });
+        hook.reply(response, hook.received);
       },
       () => response.destroy(),
     );

@@ -39,7 +39,7 @@ export class Gate {
   constructor(
     @Inject(Authenticator) private readonly authenticator: Authenticator,
     @Inject(Agents) private readonly agents: Agents,
-    @Inject(SETTINGS) settings: EdgeSettings,
+    @Inject(SETTINGS) private readonly settings: EdgeSettings,
   ) {
     this.limits = new CallerLimits(settings);
   }
@@ -66,6 +66,12 @@ export class Gate {
   }
 
   open(incoming: Incoming, identity: Identity, agent: ServedAgent, version: Version = '1.0'): AdmittedCall {
+    if (!this.settings.a2aVersions.includes(version)) {
+      throw new ProtocolError(
+        'VERSION_NOT_SUPPORTED',
+        `This edge does not serve A2A ${version}. Use a 1.0 client.`,
+      );
+    }
     const ending = new AbortController();
     incoming.onClose((answered) => answered || ending.abort(OVER));
     const caller = callerAt(identity, agent.id);

@@ -10,6 +10,7 @@ const RESUME = {
 /** What an edge offers for one agent. */
 export interface Offer {
   agentId: string;
+  versions: string[];
   baseUrl: string;
   grpcUrl: string | undefined;
   /** 0.3 has no `tenant`, so its gRPC calls can only reach the default agent. */
@@ -26,7 +27,9 @@ export function cardOf(own: OwnCard, offer: Offer): AgentCard {
   const { streaming = true, extensions = [] } = offer.capabilities ?? {};
   return {
     ...own,
-    supportedInterfaces: interfacesOf(offer),
+    supportedInterfaces: interfacesOf(offer).filter(({ protocolVersion }) =>
+      offer.versions.includes(protocolVersion),
+    ),
     capabilities: {
       streaming,
       pushNotifications: offer.pushNotifications,

@@ -48,6 +48,7 @@ export class Cards {
     const fallback = await this.agents.getDefault().catch(() => undefined);
     const card = cardOf(own, {
       agentId: id,
+      versions: this.settings.a2aVersions,
       baseUrl,
       grpcUrl: grpcPort
         ? (this.settings.publicGrpcUrl ?? `${new URL(baseUrl).hostname}:${grpcPort}`)

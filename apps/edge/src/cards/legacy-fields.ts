@@ -9,6 +9,7 @@ export function withLegacyFields(card: AgentCard): object {
   const interfaces = card.supportedInterfaces
     .filter(({ protocolVersion }) => protocolVersion === '0.3')
     .map(({ url, protocolBinding: transport }) => ({ url, transport }));
+  if (interfaces.length === 0) return card;
   return {
     ...card,
     protocolVersion: '0.3.0',

@@ -10,6 +10,7 @@ import { LIMITS, nestsDeeperThan, ProtocolError, unavailable } from '#protocol';
 import type { AdmittedCall, Gate, Incoming } from '../admission/gate.js';
 import type { Answer, Frames } from '../answer.js';
 import { clientError } from '../client-errors.js';
+import { STALLED_MS } from '../streams/sse.js';
 import { checkVersion, type Version } from '../version.js';
 import { statusOf } from './status.js';
 
@@ -22,8 +23,6 @@ export interface GrpcMethod {
   /** A result's or a frame's bytes. */
   encode: (result: never) => Buffer;
 }
-
-const STALLED_MS = 120_000;
 
 type Streaming = ServerWritableStream<Buffer, Buffer>;
 type GrpcCall = ServerUnaryCall<Buffer, Buffer> | Streaming;

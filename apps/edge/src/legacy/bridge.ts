@@ -96,5 +96,5 @@ function translated(stream: TaskStream, dialect: Dialect): Frames {
         }),
       );
     },
-  } as Frames;
+  };
 }
