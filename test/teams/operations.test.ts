@@ -119,9 +119,9 @@ describe('a running deployment', () => {
       fetch(`${stack.edge().url}/agents`, { headers: key ? { Authorization: `Bearer ${key}` } : {} });
     const fieldsFor = async (key?: string) =>
       Object.keys(((await (await list(key)).json()) as Wire).agents[0]);
-    expect(await fieldsFor()).toEqual(['id', 'url', 'card']);
-    expect(await fieldsFor('stranger')).toEqual(['id', 'url', 'card']);
-    expect(await fieldsFor('private-key')).toEqual(['id', 'url', 'card', 'workers', 'backlog']);
+    expect(await fieldsFor()).toEqual(['id', 'url', 'card', 'granted']);
+    expect(await fieldsFor('stranger')).toEqual(['id', 'url', 'card', 'granted']);
+    expect(await fieldsFor('private-key')).toEqual(['id', 'url', 'card', 'granted', 'workers', 'backlog']);
     expect((await list('wrong')).status).toBe(401);
   });
 

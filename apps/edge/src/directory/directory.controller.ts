@@ -14,7 +14,8 @@ interface Listing {
   url: string;
   card: AgentCard;
   retiredAt?: string;
-  /** This and what follows are only for a caller who may use the agent. */
+  /** Whether the caller may use the agent. Only then does it see what follows. */
+  granted: boolean;
   team?: string;
   /** These two are absent while the broker cannot say. */
   workers?: Omit<AgentState['workers'][number], 'id'>[];
@@ -53,8 +54,9 @@ export class DirectoryController implements OnModuleDestroy {
       .map(async ({ registration, team, retiredAt }): Promise<Listing> => {
         const { id } = registration;
         const card = await this.cards.public({ id, registration }, request.headers.host);
-        const listing = { id, url: `${baseUrl}/agents/${id}`, card, retiredAt };
-        if (!identity || !callerAt(identity, id)) return listing;
+        const granted = identity !== undefined && callerAt(identity, id) !== undefined;
+        const listing = { id, url: `${baseUrl}/agents/${id}`, card, retiredAt, granted };
+        if (!granted) return listing;
         const state = await this.states.of(id);
         // A worker's id holds its host's name, which is for operators.
         const workers = state?.workers.map(({ id: _, ...worker }) => worker);
