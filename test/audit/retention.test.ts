@@ -56,7 +56,11 @@ let broker: Broker;
 let snapshots: Snapshots;
 
 beforeAll(async () => {
-  stack = await startStack({ agents: [echo], inProcess: true });
+  stack = await startStack({
+    agents: [echo],
+    inProcess: true,
+    edgeArgs: ['--secret', 'ab'.repeat(32), '--allow-webhooks', '127.0.0.1'],
+  });
   broker = await connect(stack.natsUrl);
   snapshots = await Snapshots.open({ databaseUrl: stack.databaseUrl }, silent);
   await Promise.all([snapshots.started(), stack.serves('echo')]);
@@ -229,6 +233,8 @@ describe.concurrent('erasing', () => {
     });
     const { id } = (await rpcResult(url, 'SendMessage', { message })).task;
     await until(async () => (await rowsOf(id)).includes('SECRET'));
+    // No notifier runs, so nothing is sent there.
+    await rpcResult(url, 'CreateTaskPushNotificationConfig', { taskId: id, url: `${stack.edge().url}/hook` });
 
     expect(await stack.cli(['erase', id, '--by', 'dpo', '--reason', 'request 7'])).toMatchObject({
       code: 0,
@@ -238,7 +244,7 @@ describe.concurrent('erasing', () => {
     const tombstone = await collect(log.read(id));
     expect(tombstone).toMatchObject([{ commit: { actor: { role: 'operator', id: 'dpo' } } }]);
     expect(JSON.stringify(tombstone)).not.toContain('SECRET');
-    for (const stream of [log.names.blobStream, log.names.indexStream, log.names.workStream]) {
+    for (const stream of [log.names.blobStream, log.names.indexStream, log.names.workStream, 'TM_PUSH']) {
       const { state } = await broker.api<Wire>(`STREAM.INFO.${stream}`, { subjects_filter: '>' });
       expect(Object.keys(state.subjects ?? {}).filter((subject) => subject.includes(id))).toEqual([]);
     }

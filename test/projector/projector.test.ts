@@ -223,6 +223,22 @@ describe.concurrent('a projector', () => {
 });
 
 describe('outages', () => {
+  it('a projector starts over when the stream has lost its end, though new commits have filled the gap', async () => {
+    const log = await newAgent(broker, 'rewound');
+    await finishedTask(log);
+    await caughtUp(log);
+    await Promise.all(stack.projectors.map((projector) => projector.stop()));
+    const { config } = await broker.api<{ config: object }>(`STREAM.INFO.${log.names.logStream}`);
+    await broker.api(`STREAM.DELETE.${log.names.logStream}`);
+    await broker.api(`STREAM.CREATE.${log.names.logStream}`, config);
+    const tasks = [await finishedTask(log), await finishedTask(log)];
+    await Promise.all(stack.projectors.map((projector) => projector.restart()));
+    await expectCurrent(log, tasks);
+    expect((await list(log)).tasks.map(({ head }) => head.id).sort()).toEqual(
+      tasks.map(({ id }) => id).sort(),
+    );
+  });
+
   it('a projector catches up by itself on a database that was restored or emptied', async () => {
     const log = await newAgent(broker, 'restored');
     const tasks = [await finishedTask(log)];

@@ -32,7 +32,8 @@ export async function verifyFile(input: Bytes, options: VerifyOptions = {}): Pro
   return check.finish();
 }
 
-const NOT_AN_EXPORT = 'this is not a Tidemark export, which is UTF-8 text with one JSON object on each line';
+const NOT_AN_EXPORT =
+  'this is not a Tidemark export, which is UTF-8 text with one JSON object on each line, or a tool has rewritten it';
 
 class FileCheck {
   private readonly findings = new Findings();
