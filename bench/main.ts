@@ -26,8 +26,11 @@ const PARTS: Record<string, BenchPart> = {
   stored: storedTasks,
   sizing,
   'slow-readers': standalone('slow-readers'),
+  audit: standalone('audit', ({ scale }) => ['--scale', String(scale)]),
   soak,
 };
+/** Each of these takes many minutes. */
+const ONLY_BY_NAME = ['audit', 'soak'];
 
 function positive(text: string): number {
   if (Number(text) > 0) return Number(text);
@@ -36,7 +39,7 @@ function positive(text: string): number {
 
 const command = new Command('npm run bench --')
   .description('Measures Tidemark against its floors. Exits with 1 if one is missed or a result is wrong.')
-  .addArgument(new Argument('[parts...]', 'all but soak by default').choices(Object.keys(PARTS)))
+  .addArgument(new Argument('[parts...]', 'all but audit and soak by default').choices(Object.keys(PARTS)))
   .option('--scale <factor>', 'multiplies sizes and durations, such as 0.1 for a quick try', positive, 1)
   .option('--rounds <n>', 'samples behind each median', (text) => Math.ceil(positive(text)), 3)
   .addOption(new Option('--rows <names...>', 'rows of the comparison').choices(Object.keys(WORKS)))
@@ -46,7 +49,8 @@ const command = new Command('npm run bench --')
   )
   .parse();
 const options = command.opts<Options>();
-const names = command.args.length > 0 ? command.args : Object.keys(PARTS).filter((name) => name !== 'soak');
+const names =
+  command.args.length > 0 ? command.args : Object.keys(PARTS).filter((name) => !ONLY_BY_NAME.includes(name));
 
 // Exiting runs the hook that ends every process started here.
 for (const signal of ['SIGINT', 'SIGTERM']) process.on(signal, () => process.exit(1));

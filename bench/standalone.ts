@@ -10,6 +10,6 @@ export function standalone(name: string, argsFor: (options: Options) => string[]
     const args = [...process.execArgv, join(REPOSITORY, 'bench', `${name}.ts`), ...argsFor(options)];
     const [code] = (await once(spawn(process.execPath, args, { stdio: 'inherit' }), 'exit')) as unknown[];
     console.log();
-    return [{ work: name, measured: 'see above', floor: { text: 'its own limits', met: code === 0 } }];
+    return [{ work: name, measured: 'see above', floor: { text: 'its own checks', met: code === 0 } }];
   };
 }
