@@ -47,10 +47,8 @@ export function outgoingHeaders({
 }: Run): Record<string, string> {
   const extensions = request.extensions?.filter((uri) => uri !== RESUME_EXTENSION).join(', ');
   return {
-    'Tidemark-Caller': new URLSearchParams({ '': request.caller.subject })
-      .toString()
-      .slice(1)
-      .replaceAll('+', '%20'),
+    // The round trip replaces a lone surrogate, which could not be encoded.
+    'Tidemark-Caller': encodeURIComponent(Buffer.from(request.caller.subject).toString()),
     ...(traceparent && { traceparent }),
     ...(extensions && { 'A2A-Extensions': extensions, 'X-A2A-Extensions': extensions }),
   };
