@@ -33,7 +33,7 @@ export function ticker(name: string) {
     for (let line = 1; !state.stop; line++) {
       await log.write(`line ${line}\n`);
       state.written += `line ${line}\n`;
-      await sleep(25, undefined, { signal: task.signal });
+      await sleep(100, undefined, { signal: task.signal });
     }
   });
   return state;

@@ -1,4 +1,4 @@
-const BLOCK_LINES = 100;
+const BLOCK_LINES = 50;
 const BLOCK_CHARACTERS = 32_768;
 
 export interface Block {

@@ -7,9 +7,11 @@ import type { TextSection } from './sections.js';
 import type { Block } from './text-blocks.js';
 
 /** 500,000 lines. Firefox cannot lay out a box much taller than they are. */
-const MOST_BLOCKS = 5000;
-const GROUP = 25;
+const MOST_BLOCKS = 10_000;
+const GROUP = 40;
 const COLUMNS = 100;
+/** A block that a dragged scrollbar flies past is not worth laying out twice. */
+const COLOUR_AFTER_MS = 80;
 
 const rowsIn = ({ text, lines }: Block) => Math.max(lines, Math.ceil(text.length / COLUMNS));
 
@@ -105,8 +107,11 @@ class Lines extends Component<LinesProps, { seen: boolean }> {
   private readonly element = createRef<HTMLDivElement>();
 
   override componentDidMount() {
+    let timer: ReturnType<typeof setTimeout> | undefined;
     this.element.current?.addEventListener('contentvisibilityautostatechange', (event) => {
-      if (!(event as ContentVisibilityAutoStateChangeEvent).skipped) this.setState({ seen: true });
+      clearTimeout(timer);
+      if ((event as ContentVisibilityAutoStateChangeEvent).skipped) return;
+      timer = setTimeout(() => this.setState({ seen: true }), COLOUR_AFTER_MS);
     });
   }
 
