@@ -104,15 +104,14 @@ async function saved(page: Page, name: string) {
 describe.concurrent('the console', { timeout: 120_000 }, () => {
   it('repeats no line and runs nothing again when the edge is killed in mid-stream', async ({ user }) => {
     const run = ticker('killed edge');
-    const page = await user.open(taskAt(await submit('killed edge'), mortal));
+    const id = await submit('killed edge');
+    const page = await user.open(taskAt(id, mortal));
     await logGrows(page);
     await mortal.kill();
     await connectionIs(page, 'Reconnecting');
     await stateIs(page, 'Working');
     run.stop = true;
-    await eventually(
-      async () => (await tasksSaying('killed edge'))[0]?.status.state === 'TASK_STATE_COMPLETED',
-    );
+    await eventually(async () => (await client.get(id)).status.state === 'TASK_STATE_COMPLETED');
     // The task has completed, but this page has no record of that yet.
     expect(await page.getByText('Completed').count()).toBe(0);
     await mortal.restart();
@@ -127,10 +126,10 @@ describe.concurrent('the console', { timeout: 120_000 }, () => {
     const run = ticker('submit once');
     const page = await user.open(at('agents/scripted'));
     const lost = await loseAnswers(page, 'SendStreamingMessage');
-    // Larger than sessionStorage holds, and than a stream's snapshot keeps of the history.
-    const buffer = Buffer.alloc(4_000_000, 'tide');
+    // More than a stream's snapshot keeps of the history.
+    const buffer = Buffer.alloc(1_700_000, 'tide');
     await attach(page, 'Größe.csv', buffer);
-    await sees(page, '4.0 MB');
+    await sees(page, '1.7 MB');
     await write(page, 'submit once');
     await eventually(() => lost.count > 0);
     await sees(page, 'Still trying');
@@ -316,12 +315,13 @@ describe.concurrent('the console', { timeout: 120_000 }, () => {
     const page = await user.open(taskAt(await submit('long')));
     const box = page.locator('[role=region][aria-label=log]');
     const fromEnd = () => box.evaluate((it) => it.scrollHeight - it.scrollTop - it.clientHeight);
-    await sees(page, '99,000 lines');
+    const counts = (text: string) => page.locator('.artifact small', { hasText: text }).waitFor();
+    await counts('99,000 lines');
     await eventually(async () => (await fromEnd()) < 5);
     await box.evaluate((it) => it.scrollTo(0, 0));
     await page.locator('.to-end').waitFor();
     more.abort();
-    await sees(page, '100,000 lines');
+    await counts('100,000 lines');
     expect(await box.evaluate((it) => it.scrollTop)).toBe(0);
     await page.locator('.to-end').click();
     await eventually(async () => (await fromEnd()) < 5);

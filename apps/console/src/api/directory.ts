@@ -19,7 +19,7 @@ export interface ListedAgent {
 /** The agents that the caller may use, with the retired ones, whose tasks can still be read. */
 export async function listAgents(signal?: AbortSignal): Promise<ListedAgent[]> {
   const { agents } = await getJson<{ agents: ListedAgent[] }>('agents', { includeRetired: 'true' }, signal);
-  const usable = agents.filter(({ granted }) => granted !== false);
+  const usable = agents.filter(({ granted }) => granted);
   // Cards are public, so this route does not refuse a stranger. It grants them nothing.
   if (usable.length < agents.length && !session.value.signedIn) session.set({ challenge: 'Sign in.' });
   return usable;
