@@ -12,6 +12,7 @@ export class SnapshotsUnavailableError extends Error {
 export interface Statement {
   name: string;
   text: string;
+  types?: pg.CustomTypesConfig;
 }
 
 const SLOW_MS = 200;

@@ -1,16 +1,26 @@
 import type { Logger } from '#platform';
 import type { DatabaseSettings } from '#settings';
-import type { AgeStage, FoldedTask, TaskHead } from '#task';
-import { Database, SnapshotsUnavailableError } from './database.js';
+import { TaskContent, type AgeStage, type ContentPiece, type FoldedTask, type TaskHead } from '#task';
+import { Database } from './database.js';
 import { Inspection } from './inspection.js';
 import { listTasks, type PageKey, type TaskPage, type TaskQuery } from './list-tasks.js';
 import type { Fault } from './progress.js';
 import { Projections } from './projections.js';
-import { LIVE, NIL, piecesSql, STAGES, taskOf } from './rows.js';
+import { LIVE, NIL, STAGES } from './rows.js';
 
 const ONE_TASK = `FROM tm_tasks AS t WHERE id = $2 AND projection = ${LIVE}`;
-const LOAD = { name: 'load', text: `SELECT head, ${piecesSql()} AS pieces ${ONE_TASK}` };
-const LOAD_HEAD = { name: 'load-head', text: `SELECT head, NULL AS pieces ${ONE_TASK}` };
+/** Parses each row as it arrives, so that a large task is never in memory as text too, nor parsed in one long stall. */
+const AS_JSON = { getTypeParser: () => JSON.parse };
+const LOAD = {
+  name: 'load',
+  types: AS_JSON,
+  text: `
+    SELECT json FROM (SELECT * ${ONE_TASK}) AS t, LATERAL (
+      SELECT head AS json, NULL::bigint AS place
+      UNION ALL SELECT body, place FROM tm_pieces WHERE task = t.id AND projection = t.projection) AS parts
+    ORDER BY place NULLS FIRST`,
+};
+const LOAD_HEAD = { name: 'load-head', types: AS_JSON, text: `SELECT head AS json ${ONE_TASK}` };
 const ENDED = {
   name: 'ended',
   text: `SELECT id, status_at FROM tm_tasks
@@ -40,11 +50,15 @@ export class Snapshots {
   }
 
   async load(agent: string, taskId: string): Promise<FoldedTask | undefined> {
-    return this.decode(await this.database.query(LOAD, [agent, taskId]));
+    const [first, ...pieces] = await this.database.query<{ json: unknown }>(LOAD, [agent, taskId]);
+    if (!first) return undefined;
+    const content = new TaskContent();
+    for (const { json } of pieces) content.add(json as ContentPiece);
+    return { head: first.json as TaskHead, content };
   }
 
   async loadHead(agent: string, taskId: string): Promise<TaskHead | undefined> {
-    return this.decode(await this.database.query(LOAD_HEAD, [agent, taskId]))?.head;
+    return (await this.database.query<{ json: TaskHead }>(LOAD_HEAD, [agent, taskId]))[0]?.json;
   }
 
   /** Newest status first. A page ends early rather than pass 32 MiB. */
@@ -84,13 +98,5 @@ export class Snapshots {
   close(): Promise<void> {
     this.database.close();
     return Promise.resolve();
-  }
-
-  private decode([row]: Parameters<typeof taskOf>[0][]): FoldedTask | undefined {
-    try {
-      return row && taskOf(row);
-    } catch {
-      throw new SnapshotsUnavailableError('A snapshot is damaged. Run `tidemark rebuild`.');
-    }
   }
 }
