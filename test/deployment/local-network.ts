@@ -41,6 +41,8 @@ export class LocalNetwork {
     for (const [path, text] of Object.entries(files))
       writeFileSync(join(dir, basename(path)), this.localised(host, text));
     const [program = '', ...args] = argv.map((word) => this.localised(host, word));
+    // Started by root, nginx would switch to a user that cannot enter its folder. Its image never runs as root.
+    if (program === 'nginx' && process.getuid?.() === 0) args.push(`${args.pop()} user root;`);
     const variables = Object.entries(env).map(([name, value]) => [name, this.localised(host, value)]);
     const log = openSync(join(dir, 'log'), 'a');
     const started = await RecordedProcess.spawn(this.pathOf(program), args, join(dir, 'container.pid'), {
