@@ -20,6 +20,7 @@ export function AgentsPage() {
       {agents?.length === 0 && (
         <div class="panel vacant">
           <Empty icon="agent" title={session.value.signedIn ? 'No agents that you may use' : 'No agents yet'}>
+            {session.value.signedIn && 'Ask an operator which agents your key or token is granted. '}
             An agent appears here as soon as a worker registers it:{' '}
             <code>tidemark worker --agent ./my-agent.ts</code>
           </Empty>
