@@ -15,7 +15,12 @@ spec:
     - type: prometheus
       metadata:
         serverAddress: http://prometheus.monitoring:9090
-        # Several processes report the same backlog, hence max.
-        query: max(tidemark_backlog{agent="approval"})
+        # Turns that wait for a worker, which every edge reports, and turns that run. Not tidemark_backlog: it also
+        # counts tasks that wait for an answer under a waitDeadline, and those need no worker.
+        query: >-
+          max(tidemark_waiting_turns{agent="approval"})
+          + (sum(tidemark_running_tasks{agent="approval"}) or vector(0))
+        # With no edge to report, keep the workers that there are.
+        ignoreNullValues: 'false'
         # Turns for each worker: three quarters of its --concurrency.
         threshold: '12'
