@@ -13,7 +13,7 @@ import {
 } from 'a2a-sdk-0.3/client';
 import { createLocalJWKSet, flattenedVerify } from 'jose';
 import { stringify } from 'safe-stable-stringify';
-import { afterAll, beforeAll, describe, expect, it } from 'vitest';
+import { afterAll, beforeAll, describe, expect, it, vi } from 'vitest';
 import { edgeSettings } from '#settings/edge';
 import { checkExposure } from '../../apps/edge/src/admission/exposure.js';
 import {
@@ -22,6 +22,7 @@ import {
   rpc,
   rpcResult,
   scratchDir,
+  sdkClient,
   sdkRequest,
   startStack,
   userMessage,
@@ -196,8 +197,12 @@ describe.concurrent('cards', () => {
       ['ES256', undefined],
       ['EdDSA', undefined],
     ]);
+    // The SDK prints each signature that it passes over.
+    vi.spyOn(console, 'debug').mockReturnValue();
     const verify = verifyAgentCardSignature(async (kid) => keySet.keys.find((key: Wire) => key.kid === kid));
     await verify(await json(`${guarded.url}/${CARD}`));
+    const client = await sdkClient(guarded.url, { headers: { 'X-API-Key': 'alice' } });
+    expect((await client.getAgentCard(undefined, verify)).skills).toMatchObject([{ id: 'secret' }]);
 
     const { signatures, ...card } = await json(`${guarded.url}/${CARD}`, { headers: V1 });
     const check = (signed: object) => {

@@ -1,4 +1,4 @@
-export { Authenticator, type Credentials } from './authenticator.js';
-export { callerAt, ROLES, type Identity } from './identity.js';
+export { Authenticator } from './authenticator.js';
+export { callerAt, type Identity } from './identity.js';
 export { addKey, digestOf, keyEntrySchema, newKey } from './key-file.js';
 export { authSettings, type AuthSettings } from './settings.js';

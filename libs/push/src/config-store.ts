@@ -9,7 +9,7 @@ import { ProgressRecord } from './progress.js';
 import type { Sealer } from './sealer.js';
 import { readRecord, recordSubject, type TaskRef } from './streams.js';
 
-export const MAX_CONFIGS_PER_TASK = 16;
+const MAX_CONFIGS_PER_TASK = 16;
 
 /** Delivery begins after this generation. */
 export interface Start {

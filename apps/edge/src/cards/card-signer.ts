@@ -50,10 +50,14 @@ export class CardSigner {
   }
 }
 
-/** The SDK drops every empty value, where the specification keeps required ones. If that matters, both are signed. */
+/**
+ * Verifiers disagree, so each form that differs is signed. The SDK drops every empty value, where the specification
+ * keeps required ones, and it also loses the security schemes of a card that its own client has parsed.
+ */
 async function canonicalForms(card: AgentCard): Promise<Set<string>> {
   const sdk = await import('@a2a-js/sdk');
-  const lean = sdk.AgentCard.toJSON(sdk.AgentCard.fromJSON(card)) as Partial<AgentCard>;
+  const parsed = sdk.AgentCard.fromJSON(card);
+  const lean = sdk.AgentCard.toJSON(parsed) as Partial<AgentCard>;
   const { name, description, version, defaultInputModes, defaultOutputModes } = card;
   const skills = card.skills.map(({ name, description, tags }, index) => ({
     ...lean.skills?.[index],
@@ -62,7 +66,11 @@ async function canonicalForms(card: AgentCard): Promise<Set<string>> {
     tags,
   }));
   const specified = { ...lean, name, description, version, defaultInputModes, defaultOutputModes, skills };
-  return new Set([sdk.canonicalizeAgentCard(card as never), stringify(specified)]);
+  return new Set([
+    sdk.canonicalizeAgentCard(card as never),
+    sdk.canonicalizeAgentCard(parsed),
+    stringify(specified),
+  ]);
 }
 
 async function readKey(file: string): Promise<SigningKey> {
