@@ -1,0 +1,59 @@
+import { readFile } from 'node:fs/promises';
+import type { Browser, Page } from 'playwright-core';
+import { afterAll, beforeAll, expect, it as base } from 'vitest';
+import { AgentClient, textOf, type MessageInput } from '#client';
+import { startStack, type Role, type Stack } from '../support/index.js';
+import { direct, scripted } from './agents.js';
+import { launchChromium, openProfile, press } from './browser.js';
+
+/** One stack and one browser for each test file that imports this. Each test gets a profile of its own. */
+
+export let stack: Stack;
+export let client: AgentClient;
+let browser: Browser;
+
+beforeAll(async () => {
+  [stack, browser] = await Promise.all([
+    startStack({ agents: [scripted, direct], inProcess: true }),
+    launchChromium(),
+  ]);
+  await Promise.all([stack.serves('scripted'), stack.serves('direct')]);
+  client = new AgentClient(stack.agentUrl('scripted'));
+});
+
+afterAll(async () => {
+  await browser?.close();
+  await stack?.stop();
+});
+
+export const it = base.extend<{ user: Awaited<ReturnType<typeof openProfile>> }>({
+  // oxlint-disable-next-line no-empty-pattern
+  user: async ({}, use) => {
+    const user = await openProfile(browser);
+    await use(user);
+    await user.context.close();
+    expect(user.faults).toEqual([]);
+  },
+});
+
+export const at = (path: string, edge = stack.edge()) => `${edge.url}/console/${path}`;
+export const taskAt = (id: string, edge?: Role) => at(`agents/scripted/tasks/${id}`, edge);
+
+export async function submit(message: MessageInput, through = client): Promise<string> {
+  const answer = await through.submit(message);
+  return 'task' in answer ? answer.task.id : '';
+}
+
+export async function tasksSaying(text: string) {
+  const { tasks } = await client.list({ pageSize: 100 });
+  return tasks.filter(({ history }) => textOf(history?.[0]?.parts) === text);
+}
+
+export async function saved(page: Page, name: string) {
+  const [download] = await Promise.all([page.waitForEvent('download'), press(page, `Download ${name}`)]);
+  return {
+    url: download.url(),
+    name: download.suggestedFilename(),
+    bytes: await readFile(await download.path()),
+  };
+}
