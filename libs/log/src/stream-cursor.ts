@@ -89,8 +89,10 @@ export class StreamCursor {
     );
     const outcome = await reading.catch((error: unknown) => {
       this.close();
-      throw error;
+      if (consumer.delivered > 0) throw error;
     });
+    // A cluster that has just lost a node can place a new consumer on it. The stream's leader still answers gets.
+    if (outcome === undefined) return this.get(request, signal);
     const sound = await this.soundLength(page, before, consumer.madeAtSeq).catch((error: unknown) => {
       this.after = before;
       this.close();
