@@ -22,6 +22,8 @@ async function start({ name, args, env }: RoleLaunch, definitions: object[]): Pr
 
   const flags = addFlags(new Command(name).exitOverride(), schema).parse(args, { from: 'user' }).opts();
   const settings = readSettings(schema, flags, {
+    // It cannot be killed, so unless a test asks for a drain it stops at once.
+    TIDEMARK_DRAIN_TIME: '0',
     TIDEMARK_LOG_LEVEL: process.env.TEST_LOG ?? 'silent',
     ...env,
   });
