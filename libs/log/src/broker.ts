@@ -1,4 +1,14 @@
-import { connect, ErrorCode, Events, headers, NatsError, type Msg, type NatsConnection } from 'nats';
+import { setImmediate as nextTurn } from 'node:timers/promises';
+import {
+  connect,
+  ErrorCode,
+  Events,
+  headers,
+  NatsError,
+  type Msg,
+  type NatsConnection,
+  type Subscription,
+} from 'nats';
 import { pause, type Logger } from '#platform';
 import type { NatsSettings } from '#settings';
 import { connectOptions } from './connect-options.js';
@@ -17,6 +27,8 @@ export type Headers = Record<string, string>;
 export class Broker {
   connected = true;
   private readonly listeners = new Set<(connected: boolean) => void>();
+
+  private round?: Promise<void>;
 
   private constructor(
     readonly nats: NatsConnection,
@@ -70,6 +82,7 @@ export class Broker {
     sent?: Headers,
     timeout = REQUEST_TIMEOUT_MS,
   ): Promise<Msg> {
+    await this.together();
     if (!this.connected) throw new BrokerUnavailableError('NATS is not connected.');
     try {
       return await this.nats.request(subject, data, { timeout, headers: sent && encodeHeaders(sent) });
@@ -92,7 +105,17 @@ export class Broker {
 
   /** At most once: nothing is sent while the connection is down. */
   publish(subject: string, data: string | Uint8Array, sent?: Headers): void {
-    if (this.connected) this.nats.publish(subject, data, sent && { headers: encodeHeaders(sent) });
+    this.soon(
+      () => this.connected && this.nats.publish(subject, data, sent && { headers: encodeHeaders(sent) }),
+    );
+  }
+
+  /** It takes effect before any later request. The result unsubscribes. */
+  subscribe(subject: string, onMessage: (message: Msg) => void): () => void {
+    let subscription: Subscription | undefined;
+    const callback = (error: unknown, message: Msg) => error ?? onMessage(message);
+    this.soon(() => (subscription = this.nats.subscribe(subject, { callback })));
+    return () => this.soon(() => subscription?.unsubscribe());
   }
 
   /** Whether the server itself answers, which a connection to a frozen one does not show. */
@@ -107,9 +130,24 @@ export class Broker {
   }
 
   async close(): Promise<void> {
+    await this.together();
     await this.answers(1000);
     this.changed(false);
     await this.nats.close();
+  }
+
+  /**
+   * Resolves once this round of the event loop has handled all its sockets. What they gave rise to then leaves in
+   * one write, in order, where the client library alone would make a system call for each.
+   */
+  private together(): Promise<void> {
+    return (this.round ??= nextTurn().then(() => (this.round = undefined)));
+  }
+
+  private soon(send: () => unknown): void {
+    this.together()
+      .then(() => this.nats.isClosed() || send())
+      .catch((err: unknown) => this.logger.error({ err }, 'could not send to NATS'));
   }
 
   private async followStatus(): Promise<void> {

@@ -167,14 +167,9 @@ export class TaskLog {
 
   /** Commits as they are stored, at most once each. The result unsubscribes. */
   listen(taskId: string, onEntry: (entry: Entry) => void): () => void {
-    const subscription = this.broker.nats.subscribe(`${this.names.live}.${taskId}`, {
-      callback: (error, message) => {
-        if (error) return;
-        const { subject, data, headers } = message;
-        onEntry(this.entryOf({ subject, data, headers, seq: Number(headers?.get('Nats-Sequence')) }));
-      },
-    });
-    return () => subscription.unsubscribe();
+    return this.broker.subscribe(`${this.names.live}.${taskId}`, ({ subject, data, headers }) =>
+      onEntry(this.entryOf({ subject, data, headers, seq: Number(headers?.get('Nats-Sequence')) })),
+    );
   }
 
   /** Reads across tasks, in the order of the stream. `entryOf` decodes what it gives. */
