@@ -70,7 +70,7 @@ function artifactOf(artifact: sdk.Artifact | undefined): Artifact {
   );
 }
 
-/** Nearly every chunk is one bare piece of text, which needs none of the schema's time. */
+/** Nearly every chunk is one piece of text, which needs none of the schema's time. */
 function plainText({
   artifactId,
   name,
@@ -80,8 +80,7 @@ function plainText({
   extensions,
 }: sdk.Artifact): Artifact | undefined {
   const only = parts?.length === 1 ? parts[0] : undefined;
-  if (only?.content?.$case !== 'text' || !isEmpty(metadata) || !isEmpty(only.metadata) || extensions?.length)
-    return undefined;
+  if (only?.content?.$case !== 'text' || !isEmpty(metadata) || extensions?.length) return undefined;
   const { content, mediaType = '', filename = '' } = only;
   const texts = [artifactId, name ?? '', description ?? '', content.value, mediaType, filename];
   if (texts.some((text) => typeof text !== 'string') || !artifactId || artifactId.length > LIMITS.idLength)
@@ -90,6 +89,7 @@ function plainText({
     text: content.value,
     mediaType: mediaType || undefined,
     filename: filename || undefined,
+    metadata: checkedMetadata(only.metadata),
   };
   return { artifactId, name: name || undefined, description: description || undefined, parts: [part] };
 }

@@ -1,18 +1,10 @@
 import { setImmediate as nextTurn } from 'node:timers/promises';
-import {
-  connect,
-  ErrorCode,
-  Events,
-  headers,
-  NatsError,
-  type Msg,
-  type NatsConnection,
-  type Subscription,
-} from 'nats';
+import { connect, ErrorCode, Events, headers, type Msg, type NatsConnection, type Subscription } from 'nats';
 import { pause, type Logger } from '#platform';
 import type { NatsSettings } from '#settings';
 import { connectOptions } from './connect-options.js';
 import { BrokerUnavailableError, errorOf, type ApiError } from './errors.js';
+import { Requests } from './requests.js';
 
 const REQUEST_TIMEOUT_MS = 3000;
 /** Below this, several writers can win one conditional append on a replicated stream. */
@@ -28,6 +20,7 @@ export class Broker {
   connected = true;
   private readonly listeners = new Set<(connected: boolean) => void>();
 
+  private readonly requests: Requests;
   private round?: Promise<void>;
 
   private constructor(
@@ -36,6 +29,7 @@ export class Broker {
     readonly inboxPrefix: string | undefined,
     readonly logger: Logger,
   ) {
+    this.requests = new Requests(nats, inboxPrefix);
     void this.followStatus();
   }
 
@@ -84,13 +78,7 @@ export class Broker {
   ): Promise<Msg> {
     await this.together();
     if (!this.connected) throw new BrokerUnavailableError('NATS is not connected.');
-    try {
-      return await this.nats.request(subject, data, { timeout, headers: sent && encodeHeaders(sent) });
-    } catch (error) {
-      if (error instanceof NatsError && (error.isPermissionError() || error.code === 'MAX_PAYLOAD_EXCEEDED'))
-        throw error;
-      throw new BrokerUnavailableError(`NATS did not answer on ${subject}.`, { cause: error });
-    }
+    return this.requests.send(subject, data, sent && encodeHeaders(sent), timeout);
   }
 
   /** Calls the JetStream API, as in `api('STREAM.INFO.name')`. */
@@ -158,7 +146,9 @@ export class Broker {
       } else if (type === Events.Reconnect) {
         this.logger.info('NATS reconnected');
         this.changed(true);
-      } else if (type === Events.Error && !MAY_BE_REFUSED.test(permissionContext?.subject ?? '')) {
+      } else if (type === Events.Error) {
+        if (permissionContext?.operation === 'publish') this.requests.refuse(permissionContext.subject);
+        if (MAY_BE_REFUSED.test(permissionContext?.subject ?? '')) continue;
         this.logger.error({ cause: data, ...permissionContext }, 'NATS refused a request');
       }
     }
@@ -166,6 +156,7 @@ export class Broker {
 
   private changed(connected: boolean): void {
     this.connected = connected;
+    if (!connected) this.requests.failAll(new BrokerUnavailableError('The connection to NATS dropped.'));
     // A copy, so that a listener added by another is not called for this change.
     for (const listener of Array.from(this.listeners)) listener(connected);
   }

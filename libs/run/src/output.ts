@@ -1,6 +1,7 @@
 import type { ArtifactOptions, Content } from '#agent';
 import {
   artifactSchema,
+  isObject,
   LIMITS,
   messageSchema,
   nestsDeeperThan,
@@ -41,7 +42,9 @@ export function checkedMessage(message: unknown): Message {
 /** Empty metadata counts as none. */
 export function checkedMetadata(metadata: unknown): Metadata | undefined {
   if (metadata === undefined || metadata === null) return undefined;
-  const checked = storable({ metadata: parse(protoJson.struct, metadata, 'metadata') }).metadata;
+  const checked = storable({
+    metadata: isObject(metadata) ? metadata : parse(protoJson.struct, metadata, 'metadata'),
+  }).metadata;
   return Object.keys(checked).length > 0 ? checked : undefined;
 }
 
