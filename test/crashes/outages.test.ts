@@ -1,7 +1,7 @@
 import { setTimeout as sleep } from 'node:timers/promises';
 import { connect } from 'nats';
 import { describe, expect, it } from 'vitest';
-import { Broker, draftCommit, TaskLog } from '#log';
+import { Broker, draftCommit, TaskLog, WorkQueue } from '#log';
 import { createLogger } from '#platform';
 import { taskIdOf } from '#task';
 import { postRpc, rpc, rpcResult, rpcStream, startStack, until } from '../support/index.js';
@@ -113,24 +113,34 @@ describe.concurrent('outages', () => {
     expect([run.notes('started').length, refused.notes('started').length]).toEqual([1, 0]);
   });
 
-  it('a task that an edge accepted and never dispatched is run, with no retry', async (context) => {
-    const { stack, url } = await deployment(context);
-    const broker = await Broker.connect(
-      { natsUrl: [stack.natsUrl], replicas: 1 },
-      'test',
-      createLogger('test', 'silent'),
-    );
-    const [id, { message }] = [taskIdOf('a'.repeat(32)), script([['write', 'x']])];
-    const request = { message, key: 'k', fingerprint: 'f', caller: { subject: 'anonymous' } };
-    // All that an edge has done when it dies just after the log's acknowledgement.
-    await new TaskLog(broker, 'scripted').append(
-      draftCommit(id, undefined, { role: 'caller', id: 'anonymous' }, [
-        { type: 'submitted', contextId: 'c', request },
-      ]),
-    );
-    await broker.close();
-    expect(textIn(await taskWhen(url, id, 'COMPLETED'))).toBe('x');
-  });
+  it.for(['projector', 'worker'])(
+    'a task that an edge accepted and never dispatched is found by a %s, with no retry',
+    async (finder, context) => {
+      const { stack, url } = await deployment(context, { projectors: finder === 'projector' ? 1 : 0 });
+      if (finder === 'projector') await stack.worker().stop();
+      const broker = await Broker.connect(
+        { natsUrl: [stack.natsUrl], replicas: 1 },
+        'test',
+        createLogger('test', 'silent'),
+      );
+      const [id, { message }] = [taskIdOf('a'.repeat(32)), script([['write', 'x']])];
+      const request = { message, key: 'k', fingerprint: 'f', caller: { subject: 'anonymous' } };
+      // All that an edge has done when it dies just after the log's acknowledgement.
+      await new TaskLog(broker, 'scripted').append(
+        draftCommit(id, undefined, { role: 'caller', id: 'anonymous' }, [
+          { type: 'submitted', contextId: 'c', request },
+        ]),
+      );
+      if (finder === 'projector') {
+        await until(
+          async () => (await new WorkQueue(new TaskLog(broker, 'scripted')).backlog()).waiting === 1,
+        );
+        await stack.worker().restart();
+      }
+      await broker.close();
+      expect(textIn(await taskWhen(url, id, 'COMPLETED'))).toBe('x');
+    },
+  );
 
   it('a stream that hears no live event still gets them all, the last one included', async (context) => {
     const permissions = 'permissions: { subscribe: { deny: "tm.*.live.>" } }';

@@ -1,10 +1,12 @@
-import type { Dispatch, TaskLog } from '#log';
+import { DispatchWatch, type Dispatch, type TaskLog } from '#log';
 import { keepRunning, metrics, pause } from '#platform';
 import { BatchReader, OvertakenError, Projection, tipOf, type Progress, type Snapshots } from '#snapshots';
 import { COMMITS, type Commits } from './projector.controller.js';
 
 /** Long enough for a short task's commits to share a batch, so that its row is written once. */
 const LINGER_MS = 50;
+/** Under load, waiting longer puts several chunks of each running task in one row. */
+const BUSY = { commits: 100, lingerMs: 150 };
 const CHECK_MS = 1000;
 const STANDBY_MS = 400;
 const QUIET_MS = 5000;
@@ -61,12 +63,16 @@ export class AgentFollower {
   /** Returns when the stream or the database is no longer the one that the projection was opened on. */
   private async follow(projection: Projection): Promise<void> {
     const reader = new BatchReader(this.log, projection.progress.seq);
+    const undispatched = new DispatchWatch(this.log, projection.progress.epoch, projection.progress.seq);
+    let lingerMs = LINGER_MS;
     let reconnected = false;
     const stopListening = this.log.broker.onChange(() => (reconnected = true));
     try {
       for (let checkedAt = Date.now(); !this.stopping.aborted;) {
-        const entries = await reader.next({ waitMs: CHECK_MS, lingerMs: LINGER_MS, signal: this.stopping });
+        const entries = await reader.next({ waitMs: CHECK_MS, lingerMs, signal: this.stopping });
         if (reconnected) return;
+        undispatched.note(entries);
+        lingerMs = entries.length >= BUSY.commits ? BUSY.lingerMs : LINGER_MS;
         if (entries.length > 0) await this.dispatch(COMMITS, { projection, entries } satisfies Commits);
         metrics.projectorLag.set({ agent: this.log.agent }, reader.pending);
         if (entries.length > 0 && Date.now() - checkedAt < CHECK_MS) continue;

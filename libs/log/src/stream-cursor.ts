@@ -11,6 +11,8 @@ export interface CursorOptions {
   after: number;
   subject?: string;
   headersOnly?: boolean;
+  /** Fewer messages to a page than the usual 2,000. */
+  pageSize?: number;
 }
 
 const PAGE = { batch: 2000, maxBytes: 2 * 1024 * 1024 };
@@ -40,7 +42,7 @@ export class StreamCursor {
   async next({ waitMs = 0, signal }: { waitMs?: number; signal?: AbortSignal } = {}): Promise<
     StoredMessage[]
   > {
-    const page = await this.pull(PAGE);
+    const page = await this.pull({ ...PAGE, batch: this.options.pageSize ?? PAGE.batch });
     return page.length > 0 || waitMs === 0 ? page : this.pull({ batch: 1, waitMs }, signal);
   }
 
