@@ -14,6 +14,7 @@ import { sizing } from './sizing.js';
 import { soak } from './soak.js';
 import { standalone } from './standalone.js';
 import { storedTasks } from './stored-tasks.js';
+import { takeover } from './takeover.js';
 import { waitingTasks } from './waiting-tasks.js';
 
 const PARTS: Record<string, BenchPart> = {
@@ -25,6 +26,7 @@ const PARTS: Record<string, BenchPart> = {
   waiting: waitingTasks,
   stored: storedTasks,
   sizing,
+  takeover,
   'slow-readers': standalone('slow-readers'),
   audit: standalone('audit', ({ scale }) => ['--scale', String(scale)]),
   soak,
