@@ -39,12 +39,17 @@ afterAll(async () => {
   await Promise.all([nats.close(), stack.stop()]);
 });
 
+/** The queue and the checkpoint of its repair are written after a request is answered, so they are left out. */
 async function stored() {
-  const streams = await manager.streams.list().next();
-  return streams
-    .filter(({ config }) => !config.name.startsWith('TM_WORK'))
-    .map(({ state }) => state.last_seq)
-    .join();
+  const [streams, index] = await Promise.all([
+    manager.streams.list().next(),
+    manager.streams.info('TM_INDEX_scripted', { subjects_filter: 'tm.scripted.index.*.>' }),
+  ]);
+  const others = streams.filter(({ config }) => !/^TM_(WORK|INDEX)_/.test(config.name));
+  return [
+    ...others.map(({ state }) => state.last_seq),
+    Object.keys(index.state.subjects ?? {}).length,
+  ].join();
 }
 
 /** None is a URL, so no mutation can name another host. */
