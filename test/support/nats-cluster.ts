@@ -62,7 +62,9 @@ async function formCluster(options: ClusterOptions, withinMs: number): Promise<N
 
   // A leader is elected before it knows every peer, so only placing three replicas shows that the cluster is whole.
   const probe = { name: 'probe', num_replicas: 3, storage: 'memory' };
-  const stop = async () => void (await Promise.all(nodes.map((node) => node.kill())));
+  const stop = async () => {
+    await Promise.all(nodes.map((node) => node.kill()));
+  };
   try {
     await until(() => ask('STREAM.CREATE.probe', probe), withinMs, 'the cluster to form');
     await ask('STREAM.DELETE.probe');
