@@ -22,13 +22,15 @@ export async function gather(
   const nats = await connect({ servers: stack.natsUrl.split(',') });
   const { streams } = await nats.jetstreamManager();
   const stateOf = async (stream: string) => (await streams.info(stream)).state;
+  const emptied = (queue: string) =>
+    until(async () => (await stateOf(queue)).messages === 0, waitMs, `${queue} to empty`).catch(note);
 
   await Promise.all([
     // The checker names a webhook that is still short of its end.
     until(() => jobs.every(notified), waitMs).catch(() => undefined),
+    emptied('TM_PUSH_DUE'),
     ...AGENTS.map(async (agent) => {
-      const idle = async () => (await stateOf(`TM_WORK_${agent}`)).messages === 0;
-      await until(idle, waitMs, `the work queue of ${agent} to empty`).catch(note);
+      await emptied(`TM_WORK_${agent}`);
       const sql = "SELECT 1 FROM tm_projections WHERE agent = $1 AND phase = 'live' AND seq = $2";
       const projected = async () =>
         (await query(stack.databaseUrl, sql, [agent, (await stateOf(`TM_LOG_${agent}`)).last_seq])).length;

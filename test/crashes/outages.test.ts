@@ -1,3 +1,5 @@
+import { cpSync, rmSync } from 'node:fs';
+import { join } from 'node:path';
 import { setTimeout as sleep } from 'node:timers/promises';
 import { connect } from 'nats';
 import { describe, expect, it } from 'vitest';
@@ -141,6 +143,39 @@ describe.concurrent('outages', () => {
       expect(textIn(await taskWhen(url, id, 'COMPLETED'))).toBe('x');
     },
   );
+
+  it('queue entries that come back after they were acknowledged are cleared, and run nothing', async (context) => {
+    const { stack, url } = await deployment(context, { projectors: 0 });
+    const queued = async () => {
+      const connection = await connect({ servers: stack.natsUrl });
+      const { streams } = await connection.jetstreamManager();
+      return (await streams.info('TM_WORK_scripted').finally(() => connection.close())).state.messages;
+    };
+    const entries = join(stack.nats.dataDir, 'jetstream/$G/streams/TM_WORK_scripted/msgs');
+    const saved = join(stack.nats.dataDir, 'saved');
+    const whileDown = async (change) => {
+      await stack.nats.stop();
+      change();
+      await stack.nats.restart();
+    };
+    await stack.worker().stop();
+    const runs = [1, 2, 3].map(() => script([['write', 'x']]));
+    const tasks = await Promise.all(runs.map((run) => submit(url, run)));
+    await until(async () => (await queued()) === 3);
+    await whileDown(() => cpSync(entries, saved, { recursive: true }));
+    await stack.worker().restart();
+    await until(async () => (await queued()) === 0);
+
+    // What a kill leaves when the acknowledgements were saved and the deletions were not.
+    await whileDown(() => {
+      rmSync(entries, { recursive: true });
+      cpSync(saved, entries, { recursive: true });
+    });
+    await stack.add('projector');
+    await until(async () => (await queued()) === 0, 20_000, 'the queue to empty');
+    for (const { id } of tasks) expect(textIn(await taskWhen(url, id, 'COMPLETED'))).toBe('x');
+    expect(runs.map((run) => run.notes('started').length)).toEqual([1, 1, 1]);
+  });
 
   it('a stream that hears no live event still gets them all, the last one included', async (context) => {
     const permissions = 'permissions: { subscribe: { deny: "tm.*.live.>" } }';

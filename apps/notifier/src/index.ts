@@ -1,8 +1,8 @@
 import 'reflect-metadata';
 import { Module } from '@nestjs/common';
-import { Broker, serveFromLog, untilReady, type Source } from '#log';
+import { Broker, requeueStranded, serveFromLog, untilReady, type Source } from '#log';
 import { createLogger, keepRunning, pause, type Role } from '#platform';
-import { ConfigStore, DueQueue, ensurePushStreams, Sealer, type Due } from '#push';
+import { ConfigStore, DueQueue, ensurePushStreams, Push, Sealer, type Due } from '#push';
 import { AddressRules } from '#webhooks';
 import { Courier } from './courier.js';
 import type { NotifierSettings } from './settings.js';
@@ -36,6 +36,7 @@ export async function startNotifier(settings: NotifierSettings): Promise<Role> {
     };
     stopping.addEventListener('abort', () => courier.stop());
     const report = (err: unknown) => broker.logger.warn({ err }, 'cannot take webhooks from the queue');
+    const requeuing = requeueStranded(broker, { stream: Push.dueStream, consumer: Push.consumer }, stopping);
     await keepRunning(stopping, report, async () => {
       await open();
       while (!stopping.aborted) {
@@ -43,7 +44,7 @@ export async function startNotifier(settings: NotifierSettings): Promise<Role> {
         else await queue.take(MAX_IN_HAND - serving.size, serve, stopping);
       }
     });
-    await Promise.all(serving);
+    await Promise.all([...serving, requeuing]);
     clearInterval(heartbeat);
     await caller.close();
   };

@@ -1,4 +1,4 @@
-import { Broker, Registry, serveFromLog, TaskLog, untilReady, type Source } from '#log';
+import { Broker, Registry, requeueStranded, serveFromLog, TaskLog, untilReady, type Source } from '#log';
 import { createLogger, keepRunning, pause, type Role } from '#platform';
 import { Snapshots } from '#snapshots';
 import { AgentFollower } from './agent-follower.js';
@@ -23,9 +23,14 @@ export async function startProjector(settings: ProjectorSettings): Promise<Role>
       if (agents.has(id)) return;
       const log = new TaskLog(broker, id);
       const follower = new AgentFollower(log, snapshots, dispatch, stopping);
+      const queue = { stream: log.names.workStream, consumer: log.names.workConsumer };
       agents.set(
         id,
-        Promise.all([follower.run(), keepRetention(log, snapshots, registry, follower, stopping)]),
+        Promise.all([
+          follower.run(),
+          keepRetention(log, snapshots, registry, follower, stopping),
+          requeueStranded(broker, queue, stopping),
+        ]),
       );
     });
     // Whatever is in flight is either stored whole or done again by the next projector.

@@ -18,5 +18,6 @@ export { untilReady } from './until-ready.js';
 export { WorkQueue, type Assignment } from './work-queue.js';
 export { Code, hasCode, isConflict } from './errors.js';
 export { pull, type Delivered } from './pull.js';
-export { EXPECTED, getMessage } from './stored-message.js';
+export { deleteMessage, EXPECTED, getMessage } from './stored-message.js';
+export { requeueStranded } from './stranded.js';
 export { ensureStream } from './streams.js';

@@ -31,6 +31,13 @@ export async function getMessage(
   }
 }
 
+export async function deleteMessage(broker: Broker, stream: string, seq: number): Promise<void> {
+  await broker.api(`STREAM.MSG.DELETE.${stream}`, { seq, no_erase: true }).catch(async (error: unknown) => {
+    // Servers report in several ways that someone else has just deleted it.
+    if (await getMessage(broker, stream, { seq })) throw error;
+  });
+}
+
 export function textOf(data: Uint8Array): string {
   return Buffer.from(data.buffer, data.byteOffset, data.length).toString();
 }

@@ -1,5 +1,5 @@
 import { z } from 'zod';
-import { getMessage, TaskIndex, type TaskLog } from '#log';
+import { deleteMessage, getMessage, TaskIndex, type TaskLog } from '#log';
 import { removePushConfigs } from '#push';
 import { contextDigest, isTaskId, type AgeStage, type TaskHead } from '#task';
 import { firstEntry } from '../walk-log.js';
@@ -102,13 +102,6 @@ function parseNote(text: string): Leftovers | undefined {
 
 /** Not by purging the subject: on nats-server 2.9 that makes the stream's consumers skip everything else too. */
 async function remove({ broker }: TaskLog, stream: string, subject: string): Promise<void> {
-  const find = () => getMessage(broker, stream, { last_by_subj: subject });
-  const message = await find();
-  if (!message) return;
-  await broker
-    .api(`STREAM.MSG.DELETE.${stream}`, { seq: message.seq, no_erase: true })
-    .catch(async (error: unknown) => {
-      // Servers report in several ways that someone else has just deleted it.
-      if (await find()) throw error;
-    });
+  const message = await getMessage(broker, stream, { last_by_subj: subject });
+  if (message) await deleteMessage(broker, stream, message.seq);
 }
