@@ -13,6 +13,7 @@ import { Cards } from './cards/cards.js';
 import { drain } from './drain.js';
 import { EdgeModule } from './edge.module.js';
 import type { GrpcListener } from './grpc/listen.js';
+import { EdgeAdapter } from './http/adapter.js';
 import { ErrorFilter } from './http/error-filter.js';
 import { listen, readTls } from './listen.js';
 import { Operations } from './operations.js';
@@ -39,7 +40,7 @@ export async function startEdge(settings: EdgeSettings): Promise<Role> {
   const following = registry.follow(stopping.signal);
 
   const module = EdgeModule.on({ settings, broker, registry, snapshots, agents, authenticator, cards });
-  const app = await NestFactory.create<NestExpressApplication>(module, {
+  const app = await NestFactory.create<NestExpressApplication>(module, new EdgeAdapter(), {
     logger: nestLogger(logger),
     bodyParser: false,
     abortOnError: false,
