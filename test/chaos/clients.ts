@@ -78,7 +78,7 @@ export class JobClients {
       try {
         for await (const _ of watch) this.acknowledge(1, watch.taskId);
       } catch (error) {
-        if (turn === 1 || (error as Wire).code !== -32004) throw error;
+        if (turn === 1 || (error as Wire).reason !== ENDED) throw error;
         // A cancel came before the answer.
         return;
       }
