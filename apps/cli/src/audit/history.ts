@@ -3,10 +3,10 @@ import type { PastTask, SearchResult, Timeline, TimelineEntry } from '#history';
 import { stateName } from '#protocol';
 import { UsageError } from '#settings';
 import { ArtifactPrinter } from '../client/artifact-printer.js';
+import { HistoryClient } from '../client/history-client.js';
 import { Screen } from '../client/screen.js';
 import { safeJson, safeLine, tableOf } from '../client/terminal-text.js';
 import { eventText, TIMELINE_HEADING, timelineRow } from './event-text.js';
-import { HistoryClient } from './history-client.js';
 import type { HistorySettings } from './settings.js';
 
 const LONG_PAUSE_MS = 10_000;

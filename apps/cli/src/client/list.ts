@@ -1,7 +1,7 @@
 import { stateName, textOf, type Task } from '#client';
+import { connect } from './connect.js';
 import { Screen } from './screen.js';
 import type { ListSettings } from './settings.js';
-import { connect } from './target.js';
 import { safeJson, safeLine, tableOf } from './terminal-text.js';
 
 const LARGEST_PAGE = 100;

@@ -1,10 +1,10 @@
 import { randomUUID } from 'node:crypto';
 import { ClientError, type AgentClient, type MessageInput } from '#client';
+import { connect } from './connect.js';
 import { followTask } from './follow-task.js';
 import { ignoresPipedInput, messageParts } from './message-parts.js';
 import { Screen } from './screen.js';
 import type { SendSettings } from './settings.js';
-import { connect } from './target.js';
 import { TaskDisplay } from './task-display.js';
 import { safeJson, safeLine, shellWord } from './terminal-text.js';
 
@@ -13,7 +13,7 @@ export async function send(settings: SendSettings, words: string[]): Promise<num
   const message = { parts: await messageParts(words, settings), taskId, contextId, messageId };
   if (ignoresPipedInput(words, settings))
     console.error('Standard input is not sent. To send it too, add "-".');
-  const client = await connect(settings);
+  const client = await connect(settings, taskId);
   if (settings.detach) return submit(client, message, settings);
   return followTask(client, settings, async (signal, display) => {
     if (taskId !== undefined) display.skip(await client.get(taskId, { historyLength: 0, signal }));

@@ -1,5 +1,5 @@
 import { z } from 'zod';
-import { AgentClient, ClientError } from '#client';
+import { ClientError } from '#client';
 import { UsageError, setting } from '#settings';
 import { safeText, shellWord } from './terminal-text.js';
 
@@ -40,7 +40,7 @@ export const targetSettings = {
 
 export type Target = z.output<z.ZodObject<typeof targetSettings>>;
 
-const rootUrls = ({ url }: Target) => (url.length > 0 ? url : [DEV_URL]);
+export const rootUrls = ({ url }: Target) => (url.length > 0 ? url : [DEV_URL]);
 
 /** The agent's base URL on each edge. */
 export function agentUrls(target: Target): string[] {
@@ -54,41 +54,6 @@ export function headersOf({ token, header }: Target): Record<string, string> {
 /** The flags that bring another command to the same agent, with a leading space. Credentials are left out. */
 export function targetFlags({ url, agent }: Target): string {
   return url.map((each) => ` --url ${shellWord(each)}`).join('') + (agent ? ` --agent ${agent}` : '');
-}
-
-/** A client that has read the agent's card, or an error that says what to change. */
-export async function connect(target: Target & { reconnectFor?: number }): Promise<AgentClient> {
-  const client = new AgentClient(agentUrls(target), {
-    headers: headersOf(target),
-    retryForMs: target.retryFor,
-    reconnectForMs: target.reconnectFor,
-  });
-  try {
-    await client.card();
-    return client;
-  } catch (error) {
-    if (!(error instanceof ClientError)) throw error;
-    if (error.reason === 'CONNECTION_FAILED' && target.url.length === 0) {
-      throw new Error(`${error.message} Start \`tidemark dev\`, or give --url.`, { cause: error });
-    }
-    const ids = error.httpStatus === 404 ? await hostedAgents(target) : [];
-    if (ids.length === 0) throw error;
-    const problem = target.agent ? `There is no agent "${target.agent}".` : 'This edge has no default agent.';
-    throw new UsageError(`${problem} Give --agent with one of: ${ids.join(', ')}.`);
-  }
-}
-
-/** Only a hint for an error message, so a server that has no such list gives an empty one. */
-function hostedAgents(target: Target): Promise<string[]> {
-  const listing = z.object({ agents: z.array(z.object({ id: z.string() })) });
-  const request = { headers: headersOf(target), signal: AbortSignal.timeout(5000) };
-  const asking = rootUrls(target).map(async (url) =>
-    listing.parse(await (await fetch(`${url}/agents`, request)).json()),
-  );
-  return Promise.any(asking).then(
-    ({ agents }) => agents.map(({ id }) => id),
-    () => [],
-  );
 }
 
 /** The error as the user should see it. Its text may come from a server, so it is made safe to print. */

@@ -1,5 +1,5 @@
 import { setTimeout as sleep } from 'node:timers/promises';
-import { agentUrls, headersOf, type Target } from '../client/target.js';
+import { agentUrls, headersOf, type Target } from './target.js';
 
 type Query = Record<string, string | number | undefined>;
 
@@ -15,6 +15,9 @@ class Refusal extends Error {
 const ANSWER_MS = 120_000;
 const AGENT_PATH = /\/agents\/([\w-]+)$/;
 
+const pathAt = (agent: string, taskId: string) =>
+  `/history/agents/${encodeURIComponent(agent)}/tasks/${encodeURIComponent(taskId)}`;
+
 /** The history API, on whichever of the given edges answers. */
 export class HistoryClient {
   /** From --agent, or from a --url that is an agent's own. */
@@ -27,14 +30,18 @@ export class HistoryClient {
     this.edges = urls.map((url) => url.replace(AGENT_PATH, ''));
   }
 
-  /** The path of a task's history. With no agent named, it asks each whether the task is theirs. */
+  /** The path of a task's history. */
   async pathOf(taskId: string): Promise<string> {
-    const pathAt = (agent: string) => `/history/agents/${encodeURIComponent(agent)}/tasks/${taskId}`;
-    if (this.agent) return pathAt(this.agent);
+    return pathAt(await this.agentOf(taskId), taskId);
+  }
+
+  /** With no agent named, it asks each whether the task is theirs. */
+  async agentOf(taskId: string): Promise<string> {
+    if (this.agent) return this.agent;
     for (const { id } of (await this.get<{ agents: { id: string }[] }>('/agents')).agents) {
       try {
-        await this.get(`${pathAt(id)}/events`, { pageSize: 1 });
-        return pathAt(id);
+        await this.get(`${pathAt(id, taskId)}/events`, { pageSize: 1 });
+        return id;
       } catch (error) {
         if (!(error instanceof Refusal && [403, 404].includes(error.status))) throw error;
       }
