@@ -1,9 +1,10 @@
-import { unwatchFile, watchFile } from 'node:fs';
 import { isDeepStrictEqual } from 'node:util';
-import type { Logger } from '#platform';
+import { WatchedFiles, type Logger } from '#platform';
 import type { ProtocolError } from '#protocol';
 import { unauthenticated, type Identity } from './identity.js';
 import { digestOf, readKeyFile, type KeyEntry } from './key-file.js';
+
+const POLL_MS = 1000;
 
 interface Key {
   entry: KeyEntry;
@@ -14,14 +15,19 @@ interface Key {
 /** The keys of one file, kept current as it changes. */
 export class ApiKeys {
   private byDigest = new Map<string, Key>();
+  private readonly watched = new WatchedFiles(POLL_MS, () => this.reload());
 
   constructor(
     private readonly file: string,
     private readonly logger: Logger,
   ) {
-    this.load();
-    // Polling also sees the symlink swap by which Kubernetes updates a mounted secret.
-    watchFile(file, { interval: 1000, persistent: false }, this.reload);
+    this.watched.set([file]);
+    try {
+      this.load();
+    } catch (error) {
+      this.close();
+      throw error;
+    }
   }
 
   /** Only digests are compared, so the time taken tells nothing about a key. */
@@ -30,17 +36,17 @@ export class ApiKeys {
   }
 
   close(): void {
-    unwatchFile(this.file, this.reload);
+    this.watched.set([]);
   }
 
-  private readonly reload = (): void => {
+  private reload(): void {
     try {
       this.load();
       this.logger.info({ keys: this.byDigest.size }, 'reloaded the API keys');
     } catch (err) {
       this.logger.error({ err }, 'kept the previous API keys');
     }
-  };
+  }
 
   private load(): void {
     const before = this.byDigest;

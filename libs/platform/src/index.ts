@@ -4,3 +4,4 @@ export * from './ops-server.js';
 export * from './role.js';
 export * from './tracing.js';
 export * from './waiting.js';
+export * from './watched-files.js';

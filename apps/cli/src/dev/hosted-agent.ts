@@ -1,7 +1,9 @@
 import { dirname, relative } from 'node:path';
+import { WatchedFiles } from '#platform';
 import { DevRole, type RoleContext } from './dev-role.js';
 import { localImports } from './local-imports.js';
-import { WatchedFiles } from './watched-files.js';
+
+const POLL_MS = 200;
 
 /**
  * A worker that is replaced whenever its modules' code changes. A new process is the only reload that is sure to
@@ -9,7 +11,7 @@ import { WatchedFiles } from './watched-files.js';
  */
 export class HostedAgent {
   private readonly worker: DevRole;
-  private readonly watched = new WatchedFiles(() => void this.reload());
+  private readonly watched = new WatchedFiles(POLL_MS, () => void this.reload());
   private readonly label: string;
   private loads = 0;
   private stopped: Promise<void> = Promise.resolve();
