@@ -22,6 +22,8 @@ export default defineConfig(({ mode }) => ({
     globalSetup: 'test/support/global-setup.ts',
     // Tests mostly wait for other processes, so even two cores are better used by two files than by one.
     maxWorkers: Math.max(2, Math.min(6, availableParallelism() - 1)),
+    // Loading Nest and the roles afresh for each file would add a third to the run.
+    isolate: false,
     testTimeout: 60_000,
     hookTimeout: 90_000,
     ...(mode === 'shipping' && {

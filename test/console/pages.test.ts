@@ -21,7 +21,9 @@ import {
   taskIdOn,
   write,
 } from './browser.js';
-import { at, client, it, saved, stack, submit, taskAt, tasksSaying } from './rig.js';
+import { at, client, it, saved, stack, submit, taskAt, tasksSaying, useRig } from './rig.js';
+
+useRig();
 
 const GRANTS = { alice: { agents: ['scripted'] }, bob: {}, audrey: { roles: ['auditor'] } };
 

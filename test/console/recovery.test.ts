@@ -13,7 +13,9 @@ import {
   taskIdOn,
   write,
 } from './browser.js';
-import { at, client, it, saved, stack, submit, taskAt, tasksSaying } from './rig.js';
+import { at, client, it, saved, stack, submit, taskAt, tasksSaying, useRig } from './rig.js';
+
+useRig();
 
 const userTexts = async (id: string) =>
   (await client.get(id)).history

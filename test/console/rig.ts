@@ -6,25 +6,26 @@ import { startStack, type Role, type Stack } from '../support/index.js';
 import { direct, scripted } from './agents.js';
 import { launchChromium, openProfile, press } from './browser.js';
 
-/** One stack and one browser for each test file that imports this. Each test gets a profile of its own. */
-
 export let stack: Stack;
 export let client: AgentClient;
 let browser: Browser;
 
-beforeAll(async () => {
-  [stack, browser] = await Promise.all([
-    startStack({ agents: [scripted, direct], inProcess: true }),
-    launchChromium(),
-  ]);
-  await Promise.all([stack.serves('scripted'), stack.serves('direct')]);
-  client = new AgentClient(stack.agentUrl('scripted'));
-});
+/** Gives the calling file one stack and one browser. Each test gets a profile of its own. */
+export function useRig(): void {
+  beforeAll(async () => {
+    [stack, browser] = await Promise.all([
+      startStack({ agents: [scripted, direct], inProcess: true }),
+      launchChromium(),
+    ]);
+    await Promise.all([stack.serves('scripted'), stack.serves('direct')]);
+    client = new AgentClient(stack.agentUrl('scripted'));
+  });
 
-afterAll(async () => {
-  await browser?.close();
-  await stack?.stop();
-});
+  afterAll(async () => {
+    await browser?.close();
+    await stack?.stop();
+  });
+}
 
 export const it = base.extend<{ user: Awaited<ReturnType<typeof openProfile>> }>({
   // oxlint-disable-next-line no-empty-pattern
