@@ -1,5 +1,5 @@
-import { afterAll, beforeAll, expect, it } from 'vitest';
-import { Broker, draftCommit, TaskLog } from '#log';
+import { afterAll, beforeAll, expect, it, vi } from 'vitest';
+import { Broker, draftCommit, ensureStream, TaskLog, untilReady } from '#log';
 import { createLogger } from '#platform';
 import { ensureNatsServer } from '#servers';
 import { taskIdOf } from '#task';
@@ -42,11 +42,35 @@ it.skipIf(isSoundAsCluster(ensureNatsServer()))(
   },
 );
 
-it('lets one of several writers on different nodes win each conditional append', async () => {
-  const logger = createLogger('test', 'silent');
-  const brokers = await Promise.all(
+const logger = createLogger('test', 'silent');
+const oneOnEachNode = () =>
+  Promise.all(
     cluster.nodes.map(({ url }) => Broker.connect({ natsUrl: [url], replicas: 3 }, 'test', logger)),
   );
+
+it('holds each of several processes that create one stream until it has a leader', async () => {
+  const brokers = await oneOnEachNode();
+  const lastSeen = brokers.map(async (broker) => {
+    const api = vi.spyOn(broker, 'api');
+    await untilReady(broker, () => ensureStream(broker, { name: 'contested', num_replicas: 3 }));
+    return api.mock.settledResults.at(-1)?.value.cluster.leader;
+  });
+  expect(await Promise.all(lastSeen)).toEqual(brokers.map(() => expect.stringMatching(/^n\d$/)));
+  await Promise.all(brokers.map((broker) => broker.close()));
+});
+
+it('repeats a start-up step whose stream is not known yet', async () => {
+  const broker = await Broker.connect({ natsUrl: cluster.url.split(','), replicas: 3 }, 'test', logger);
+  const look = vi.fn(() => broker.api('STREAM.INFO.late'));
+  const starting = untilReady(broker, look);
+  await until(() => look.mock.settledResults[0]?.type === 'rejected');
+  await untilReady(broker, () => ensureStream(broker, { name: 'late', num_replicas: 3 }));
+  expect(await starting).toMatchObject({ config: { name: 'late' } });
+  await broker.close();
+});
+
+it('lets one of several writers on different nodes win each conditional append', async () => {
+  const brokers = await oneOnEachNode();
   const request = { message: script([]).message, key: 'k', fingerprint: 'f', caller: { subject: 'racer' } };
   const events = [
     { type: 'submitted', contextId: 'c', request },

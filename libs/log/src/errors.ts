@@ -26,6 +26,7 @@ export class JetStreamError extends Error {
 
 export const Code = {
   noMessage: 10037,
+  streamNameInUse: 10058,
   noStream: 10059,
   noConsumer: 10014,
   wrongLastSequence: 10071,

@@ -1,7 +1,15 @@
 import { randomUUID } from 'node:crypto';
+import { pause } from '#platform';
 import type { Broker } from './broker.js';
-import { Code, hasCode } from './errors.js';
+import { BrokerUnavailableError, Code, hasCode } from './errors.js';
 import { namesOf } from './names.js';
+
+const ELECTION_MS = 10_000;
+
+interface StreamConfig {
+  name: string;
+  num_replicas: number;
+}
 
 export interface StreamInfo {
   config: { name: string; description?: string; num_replicas: number; max_bytes: number };
@@ -29,21 +37,35 @@ export function streamConfigsOf(agent: string, replicas: number) {
   };
 }
 
-/** Creates the stream unless it exists. An existing one keeps the settings that its operator gave it. */
-export async function ensureStream(
-  broker: Broker,
-  config: { name: string; num_replicas: number },
-): Promise<void> {
-  try {
-    const existing = await broker.api<StreamInfo>(`STREAM.INFO.${config.name}`);
-    return broker.checkReplicas(existing.config.num_replicas);
-  } catch (error) {
-    if (!hasCode(error, Code.noStream)) throw error;
+/**
+ * Creates the stream unless it exists. An existing one keeps the settings that its operator gave it. While another
+ * process creates it, a cluster describes a stream that cannot be used yet, so this also waits for its leader.
+ */
+export async function ensureStream(broker: Broker, config: StreamConfig): Promise<void> {
+  const deadline = Date.now() + ELECTION_MS;
+  for (;;) {
+    const info = (await infoOf(broker, config.name)) ?? (await create(broker, config));
+    if (info && (!info.cluster || info.cluster.leader)) return broker.checkReplicas(info.config.num_replicas);
+    if (Date.now() > deadline) throw new BrokerUnavailableError(`The stream ${config.name} has no leader.`);
+    await pause(50);
   }
+}
+
+function infoOf(broker: Broker, stream: string): Promise<StreamInfo | undefined> {
+  return broker.api<StreamInfo>(`STREAM.INFO.${stream}`).catch((error: unknown) => {
+    if (!hasCode(error, Code.noStream)) throw error;
+    return undefined;
+  });
+}
+
+/** Undefined if another process has begun to create it. */
+function create(broker: Broker, config: StreamConfig): Promise<StreamInfo | undefined> {
   broker.checkReplicas(config.num_replicas);
-  await broker.api(`STREAM.CREATE.${config.name}`, config).catch(async (error: unknown) => {
-    // Another process may have won the race to create it, which servers report in several ways.
-    await broker.api(`STREAM.INFO.${config.name}`).catch(() => Promise.reject(error as Error));
+  return broker.api<StreamInfo>(`STREAM.CREATE.${config.name}`, config).catch(async (error: unknown) => {
+    // Servers report a lost race in several ways.
+    const info = await infoOf(broker, config.name).catch(() => undefined);
+    if (!info && !hasCode(error, Code.streamNameInUse)) throw error;
+    return info;
   });
 }
 
