@@ -4,12 +4,14 @@ import { createLogger } from '#platform';
 import { ensureNatsServer } from '#servers';
 import { taskIdOf } from '#task';
 import {
+  ensureNewerNats,
   isSoundAsCluster,
   natsVersion,
   rpcResult,
   rpcStream,
   startNatsCluster,
   startStack,
+  startTestNats,
   until,
 } from '../support/index.js';
 import { lines, rebuild, record, script, send, stateOf, textIn } from '../e2e/script.js';
@@ -66,6 +68,16 @@ it('repeats a start-up step whose stream is not known yet', async () => {
   await until(() => look.mock.settledResults[0]?.type === 'rejected');
   await untilReady(broker, () => ensureStream(broker, { name: 'late', num_replicas: 3 }));
   expect(await starting).toMatchObject({ config: { name: 'late' } });
+  await broker.close();
+});
+
+it('does not take a server for too old while it reconnects', async () => {
+  const nats = await startTestNats({ binary: ensureNewerNats() });
+  const broker = await Broker.connect({ natsUrl: [nats.url], replicas: 3 }, 'test', logger);
+  await nats.kill();
+  await until(() => broker.nats.info === undefined);
+  expect(() => broker.checkReplicas(3)).not.toThrow();
+  expect(broker.server?.max_payload).toBeGreaterThan(0);
   await broker.close();
 });
 

@@ -1,5 +1,14 @@
 import { setImmediate as nextTurn } from 'node:timers/promises';
-import { connect, ErrorCode, Events, headers, type Msg, type NatsConnection, type Subscription } from 'nats';
+import {
+  connect,
+  ErrorCode,
+  Events,
+  headers,
+  type Msg,
+  type NatsConnection,
+  type ServerInfo,
+  type Subscription,
+} from 'nats';
 import { pause, type Logger } from '#platform';
 import type { NatsSettings } from '#settings';
 import { connectOptions } from './connect-options.js';
@@ -22,6 +31,7 @@ export class Broker {
 
   private readonly requests: Requests;
   private round?: Promise<void>;
+  private lastServer: ServerInfo | undefined;
 
   private constructor(
     readonly nats: NatsConnection,
@@ -30,6 +40,7 @@ export class Broker {
     readonly logger: Logger,
   ) {
     this.requests = new Requests(nats, inboxPrefix);
+    this.lastServer = nats.info;
     void this.followStatus();
   }
 
@@ -54,9 +65,14 @@ export class Broker {
     }
   }
 
+  /** What the server last said of itself. The client forgets that while it reconnects. */
+  get server(): ServerInfo | undefined {
+    return (this.lastServer = this.nats.info ?? this.lastServer);
+  }
+
   /** Throws if this server cannot keep a task's writes in one order across `replicas` copies. */
   checkReplicas(replicas: number): void {
-    const version = this.nats.info?.version ?? '';
+    const version = this.server?.version ?? '';
     if (replicas === 1 || version.localeCompare(OLDEST_FOR_REPLICAS, 'en', { numeric: true }) >= 0) return;
     throw new Error(
       `${replicas} replicas need nats-server ${OLDEST_FOR_REPLICAS} or later, and this is ${version}. ` +

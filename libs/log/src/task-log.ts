@@ -53,7 +53,7 @@ export class TaskLog {
     if (after) headers[Header.after] = `${after.seq}`;
     if (draft.openTurn) headers[Header.openTurn] = `${draft.openTurn}`;
     if (isRollup(commit)) headers['Nats-Rollup'] = 'sub';
-    const inlineBytes = Math.min(MAX_INLINE_BYTES, (this.broker.nats.info?.max_payload ?? Infinity) / 2);
+    const inlineBytes = Math.min(MAX_INLINE_BYTES, (this.broker.server?.max_payload ?? Infinity) / 2);
     if (data.length > inlineBytes) {
       draft.pointer ??= { blob: hash, pieces: await this.blobs.put(commit.task, hash, data, inlineBytes) };
     }
