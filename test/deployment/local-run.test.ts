@@ -143,6 +143,7 @@ describe.runIf(canInstallCheckers)('docker/, run as local processes', () => {
       await network.stop('projector');
       await expect(check()).rejects.toThrow();
       await network.start('projector');
+      await ready('projector');
     });
 
     test('tasks are kept and new ones run with an edge, a worker and a NATS node killed', async () => {
