@@ -3,6 +3,7 @@ import { Broker, draftCommit, ensureStream, TaskLog, untilReady } from '#log';
 import { createLogger } from '#platform';
 import { ensureNatsServer } from '#servers';
 import { taskIdOf } from '#task';
+import { checkQuotaSupport } from '#teams';
 import {
   ensureNewerNats,
   isSoundAsCluster,
@@ -77,6 +78,7 @@ it('does not take a server for too old while it reconnects', async () => {
   await nats.kill();
   await until(() => broker.nats.info === undefined);
   expect(() => broker.checkReplicas(3)).not.toThrow();
+  expect(() => checkQuotaSupport(broker)).not.toThrow();
   expect(broker.server?.max_payload).toBeGreaterThan(0);
   await broker.close();
 });

@@ -4,3 +4,4 @@ export { diagnose, type AgentReport, type Finding } from './diagnose.js';
 export { agentsOfTeam, provision, setRetired, type Provisioning } from './provision.js';
 export { formatSize } from './sizes.js';
 export { readRegistry } from './streams.js';
+export { checkQuotaSupport } from './quota.js';

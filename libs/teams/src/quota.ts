@@ -11,7 +11,7 @@ const OLDEST_FOR_QUOTAS = '2.10.5';
 const MARGIN = 1.1;
 
 export function checkQuotaSupport(broker: Broker): void {
-  const version = broker.nats.info?.version ?? '';
+  const version = broker.server?.version ?? '';
   if (version.localeCompare(OLDEST_FOR_QUOTAS, 'en', { numeric: true }) >= 0) return;
   throw new UsageError(
     `--quota needs nats-server ${OLDEST_FOR_QUOTAS} or later, and this is ${version}. ` +
