@@ -44,14 +44,14 @@ export function streamConfigsOf(agent: string, replicas: number) {
 export async function ensureStream(broker: Broker, config: StreamConfig): Promise<void> {
   const deadline = Date.now() + ELECTION_MS;
   for (;;) {
-    const info = (await infoOf(broker, config.name)) ?? (await create(broker, config));
+    const info = (await findStream(broker, config.name)) ?? (await create(broker, config));
     if (info && (!info.cluster || info.cluster.leader)) return broker.checkReplicas(info.config.num_replicas);
     if (Date.now() > deadline) throw new BrokerUnavailableError(`The stream ${config.name} has no leader.`);
     await pause(50);
   }
 }
 
-function infoOf(broker: Broker, stream: string): Promise<StreamInfo | undefined> {
+export function findStream(broker: Broker, stream: string): Promise<StreamInfo | undefined> {
   return broker.api<StreamInfo>(`STREAM.INFO.${stream}`).catch((error: unknown) => {
     if (!hasCode(error, Code.noStream)) throw error;
     return undefined;
@@ -63,7 +63,7 @@ function create(broker: Broker, config: StreamConfig): Promise<StreamInfo | unde
   broker.checkReplicas(config.num_replicas);
   return broker.api<StreamInfo>(`STREAM.CREATE.${config.name}`, config).catch(async (error: unknown) => {
     // Servers report a lost race in several ways.
-    const info = await infoOf(broker, config.name).catch(() => undefined);
+    const info = await findStream(broker, config.name).catch(() => undefined);
     if (!info && !hasCode(error, Code.streamNameInUse)) throw error;
     return info;
   });

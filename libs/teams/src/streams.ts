@@ -1,7 +1,6 @@
 import {
   BrokerUnavailableError,
-  Code,
-  hasCode,
+  findStream,
   namesOf,
   Registry,
   REGISTRY_BUCKET,
@@ -28,10 +27,7 @@ export async function readStreams(broker: Broker, agent: string): Promise<[Strea
 
 /** Undefined if nothing has made the registry yet. */
 export function registryInfo(broker: Broker): Promise<StreamInfo | undefined> {
-  return broker.api<StreamInfo>(`STREAM.INFO.KV_${REGISTRY_BUCKET}`).catch((error: unknown) => {
-    if (!hasCode(error, Code.noStream)) throw error;
-    return undefined;
-  });
+  return findStream(broker, `KV_${REGISTRY_BUCKET}`);
 }
 
 /** Creates nothing: a command that only looks must not leave a cluster with a registry of one copy. */
