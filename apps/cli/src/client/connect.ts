@@ -28,14 +28,14 @@ export async function connect(
     const ids = error.httpStatus === 404 ? await hostedAgents(target) : [];
     if (ids.length === 0) throw error;
     if (taskId !== undefined && !target.agent) {
-      return connect({ ...target, agent: await new HistoryClient(target).agentOf(taskId) });
+      return connect({ ...target, agent: await new HistoryClient(target).agentOf(taskId, ids) });
     }
     const problem = target.agent ? `There is no agent "${target.agent}".` : 'This edge has no default agent.';
     throw new UsageError(`${problem} Give --agent with one of: ${ids.join(', ')}.`);
   }
 }
 
-/** Only a hint for an error message, so a server that has no such list gives an empty one. */
+/** Empty for a server that has no such list. */
 function hostedAgents(target: Target): Promise<string[]> {
   const listing = z.object({ agents: z.array(z.object({ id: z.string() })) });
   const request = { headers: headersOf(target), signal: AbortSignal.timeout(5000) };

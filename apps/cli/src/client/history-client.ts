@@ -30,15 +30,16 @@ export class HistoryClient {
     this.edges = urls.map((url) => url.replace(AGENT_PATH, ''));
   }
 
-  /** The path of a task's history. */
+  /** The path of a task's history. With no agent named, it looks among the edge's. */
   async pathOf(taskId: string): Promise<string> {
-    return pathAt(await this.agentOf(taskId), taskId);
+    if (this.agent) return pathAt(this.agent, taskId);
+    const ids = (await this.get<{ agents: { id: string }[] }>('/agents')).agents.map(({ id }) => id);
+    return pathAt(await this.agentOf(taskId, ids), taskId);
   }
 
-  /** With no agent named, it asks each whether the task is theirs. */
-  async agentOf(taskId: string): Promise<string> {
-    if (this.agent) return this.agent;
-    for (const { id } of (await this.get<{ agents: { id: string }[] }>('/agents')).agents) {
+  /** Asks each of these agents whether the task is theirs. */
+  async agentOf(taskId: string, agents: string[]): Promise<string> {
+    for (const id of agents) {
       try {
         await this.get(`${pathAt(id, taskId)}/events`, { pageSize: 1 });
         return id;
