@@ -1,5 +1,5 @@
 import { setTimeout as sleep } from 'node:timers/promises';
-import { connect, type JetStreamManager } from 'nats';
+import { connect, type JetStreamManager, type NatsConnection } from 'nats';
 import pg from 'pg';
 import { keyOf, namesOf } from '#stores/log';
 import { ensureNewerNats, startTestNats, startTestPostgres } from '../test/support/index.js';
@@ -39,6 +39,7 @@ export class Tidemark {
   private constructor(
     private readonly options: Options,
     readonly stack: Stack,
+    private readonly nats: NatsConnection,
     readonly jetStream: JetStreamManager,
     private readonly database: pg.Client,
     private readonly release: () => Promise<void>,
@@ -58,7 +59,7 @@ export class Tidemark {
     const nats = await connect({ servers: stack.natsUrl.split(',') });
     const database = new pg.Client(postgres.url);
     await database.connect();
-    const host = new Tidemark(options, stack, await nats.jetstreamManager(), database, async () => {
+    const host = new Tidemark(options, stack, nats, await nats.jetstreamManager(), database, async () => {
       await Promise.all([nats.close(), database.end()]);
       await stack.stop();
     });
@@ -114,10 +115,12 @@ export class Tidemark {
     );
   }
 
-  /** Waits until Postgres has all that the log has now, and gives the milliseconds that took. */
+  /** Waits, as ListTasks does, until Postgres has all that the log has now, and gives the milliseconds that took. */
   async projected(): Promise<number> {
     const start = performance.now();
     const end = (await this.logStates()).reduce((sum, { last_seq }) => sum + last_seq, 0);
+    for (let partition = 0; partition < this.partitions; partition += 1)
+      this.nats.publish(namesOf(keyOf(AGENT, partition)).awaited);
     for (let reached = 0, movedAt = start; ; await sleep(5)) {
       const seq = await this.number("SELECT sum(seq) FROM tm_projections WHERE phase = 'live'");
       if (seq >= end) break;

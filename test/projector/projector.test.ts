@@ -4,10 +4,12 @@ import { discardSnapshots } from '#features/rebuild';
 import { State } from '#rules/protocol';
 import { isVisible, viewOf, type FoldedTask, type TaskEvent } from '#rules/task';
 import type { Broker } from '#stores/jetstream';
-import { draftCommit, ensureAgentStreams, readTask, TaskLog } from '#stores/log';
+import { agentLog, draftCommit, ensureAgentStreams, readTask, TaskLog } from '#stores/log';
 import {
   askTrouble,
   BatchReader,
+  currentPage,
+  onAwaited,
   Projection,
   Snapshots,
   SnapshotsUnavailableError,
@@ -66,6 +68,21 @@ const list = (log: TaskLog, filter: Partial<TaskQuery> = {}) =>
   snapshots.list(log.agent, { pageSize: 100, content: 'none', ...filter });
 
 describe.concurrent('snapshots', () => {
+  it('are hurried by a list that they are behind for, and by no other', async () => {
+    const unprojected = new TaskLog(broker, 'unregistered');
+    await ensureAgentStreams(broker, unprojected.key);
+    const current = await newAgent(broker, 'caught-up');
+    const hurried: string[] = [];
+    for (const log of [current, unprojected]) {
+      await finishedTask(log);
+      if (log === current) await caughtUp(log);
+      onAwaited(log, () => hurried.push(log.agent));
+      await currentPage(agentLog(log), snapshots, { pageSize: 1, content: 'none' });
+    }
+    await until(() => hurried.length > 0);
+    expect(hurried).toEqual(['unregistered']);
+  });
+
   it('equal the fold of the log for every kind of task, with two projectors racing', async () => {
     const log = await newAgent(broker, 'mixed');
     await expectCurrent(log, await inParallel(80, (index) => mixedTask(log, index)));

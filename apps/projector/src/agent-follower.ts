@@ -5,6 +5,7 @@ import {
   BatchReader,
   OvertakenError,
   lossOf,
+  onAwaited,
   tellTrouble,
   type Progress,
   type Projection,
@@ -12,16 +13,10 @@ import {
 } from '#stores/snapshots';
 import { keepRunning, metrics, pause } from '#support/platform';
 import type { OpenProjections } from './open-projections.js';
+import { Pace } from './pace.js';
 import { COMMITS, type LogContext } from './projector.controller.js';
 import type { Sharing } from './sharing.js';
 
-/** Long enough for a short task's commits to share a batch, so that its row is written once. */
-const LINGER_MS = 50;
-/**
- * Under load, waiting longer puts several chunks of each running task in one row. These are for a whole agent: eight
- * partitions that each kept this pace took 2.5 times the processor time to project. A list waits a second at most.
- */
-const BUSY = { commits: 20, lingerMs: 150, longestMs: 700 };
 /** Further behind than this many commits, what seems to be queued has most likely been run. */
 const CURRENT_WITHIN = 5000;
 const CHECK_MS = 1000;
@@ -41,6 +36,7 @@ export class AgentFollower {
   /** The furthest that the projection has been, which only a restore takes it back from. */
   private furthest = { epoch: '', seq: 0 };
   private knownSeq = 0;
+  private readonly pace = new Pace();
 
   constructor(
     private readonly log: TaskLog,
@@ -55,12 +51,18 @@ export class AgentFollower {
     const { key: agent, broker } = this.log;
     const report = (err: unknown) => broker.logger.warn({ err, agent }, 'cannot project for now');
     const stopTelling = tellTrouble(this.log, () => this.trouble());
+    const hurry = () => this.pace.hurry();
+    const stopListening = onAwaited(this.log, hurry);
+    this.stopping.addEventListener('abort', hurry);
     return keepRunning(this.stopping, report, () =>
       this.pass().catch((error: unknown) => {
         this.failure = error instanceof Error ? error.message : String(error);
         throw error;
       }),
-    ).finally(stopTelling);
+    ).finally(() => {
+      stopTelling();
+      stopListening();
+    });
   }
 
   private async pass(): Promise<void> {
@@ -99,18 +101,17 @@ export class AgentFollower {
     const undispatched = new DispatchWatch(this.log, projection.progress.epoch, projection.progress.seq);
     const queue = new WorkQueue(this.log);
     const shares = new FairShare((taskId, need) => queue.putAhead(taskId, need));
-    let lingerMs = LINGER_MS;
+    const linger = () => this.pace.linger();
     let partitions = 1;
     let reconnected = false;
     const stopListening = this.log.broker.onChange(() => (reconnected = true));
     try {
       for (let checkedAt = Date.now(); !this.stopping.aborted;) {
-        const entries = await reader.next({ waitMs: CHECK_MS, lingerMs, signal: this.stopping });
+        const entries = await reader.next({ waitMs: CHECK_MS, linger, signal: this.stopping });
         if (reconnected) return;
         undispatched.note(entries);
         shares.note(entries, Date.now(), reader.pending < CURRENT_WITHIN);
-        const busy = entries.length * partitions >= BUSY.commits;
-        lingerMs = busy ? Math.min(BUSY.lingerMs * partitions, BUSY.longestMs) : LINGER_MS;
+        this.pace.note(entries.length, partitions);
         if (entries.length > 0)
           await this.dispatch(COMMITS, entries, { key: this.log.key } satisfies LogContext);
         else await projection.passArchived();

@@ -5,7 +5,7 @@ export const keyOf = (agent: string, partition: number): string =>
 export const agentIn = (key: string): string => key.split('~')[0] ?? '';
 
 /** Takes a key, or a stream's name. */
-export const partitionIn = (key: string): number => Number(key.split('~')[1] ?? 0);
+export const partitionIn = (key: string): number => Number(key.slice(key.indexOf('~') + 1 || key.length));
 
 /**
  * Every stream and subject of one partition, and the subjects that its agent's partitions share. Only agent ids, task
@@ -40,6 +40,8 @@ export function namesOf(key: string) {
     reply: `${shared}.reply`,
     /** A projector that is held up answers with the reason. */
     trouble: `${root}.trouble`,
+    /** Tells a projector that a reader is waiting for it. */
+    awaited: `${root}.awaited`,
     /** An edge answers a worker's question about an archived task. */
     archived: `${shared}.archived`,
     /** Edges that have a watcher for the task answer. */

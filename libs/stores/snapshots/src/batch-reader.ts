@@ -1,6 +1,5 @@
 import type { StreamCursor } from '#stores/jetstream';
 import type { Entry, TaskLog } from '#stores/log';
-import { pause } from '#support/platform';
 
 const BATCH = { commits: 5000, bytes: 8 * 1024 * 1024 };
 /** A message this small is no whole commit, but points to one of at least this size. */
@@ -11,8 +10,8 @@ const BURST_COMMITS = 200;
 export interface ReadOptions {
   /** How long to wait for a first commit. */
   waitMs?: number;
-  /** How long to let more commits gather behind it. */
-  lingerMs?: number;
+  /** Lets more commits gather behind it. */
+  linger?: () => Promise<void>;
   signal?: AbortSignal;
 }
 
@@ -33,12 +32,12 @@ export class BatchReader {
     return this.ahead.length + this.cursor.pending;
   }
 
-  async next({ waitMs, lingerMs = 0, signal }: ReadOptions = {}): Promise<Entry[]> {
+  async next({ waitMs, linger, signal }: ReadOptions = {}): Promise<Entry[]> {
     const backlog = this.pending > 0;
     if (this.ahead.length === 0) await this.readPage({ waitMs, signal });
     if (this.ahead.length === 0) return [];
-    if (!backlog && lingerMs > 0 && this.cursor.pending < BURST_COMMITS) {
-      await pause(lingerMs, signal);
+    if (!backlog && linger && this.cursor.pending < BURST_COMMITS) {
+      await linger();
       await this.readPage();
     }
     while (this.cursor.pending > 0 && this.fitting() === this.ahead.length) await this.readPage();

@@ -2,6 +2,7 @@ import { isVisible, type FoldedTask } from '#rules/task';
 import { BrokerUnavailableError, getMessage } from '#stores/jetstream';
 import { readTask, type AgentLog, type TaskLog } from '#stores/log';
 import { pause, within } from '#support/platform';
+import { sayAwaited } from './awaited.js';
 import type { TaskPage, TaskQuery } from './list-tasks.js';
 import type { Snapshots } from './snapshots.js';
 
@@ -47,6 +48,7 @@ async function awaitProjector(log: TaskLog, snapshots: Snapshots, deadline: numb
     return progress?.epoch === epoch ? progress.seq : 0;
   };
   let before = await reached();
+  if (before < lastSeq) sayAwaited(log);
   for (let waitMs = 10; before < lastSeq && performance.now() < deadline; waitMs *= 1.5) {
     await pause(Math.min(waitMs, deadline - performance.now()));
     before = await reached();

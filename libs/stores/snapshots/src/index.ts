@@ -9,5 +9,6 @@ export { printable, refold, upTo } from './refold.js';
 export { Snapshots } from './snapshots.js';
 export { currentPage, FAR_BEHIND, SnapshotsBehindError } from './current-page.js';
 export { LogGuard, LogLostError, logOf as logOfProjection, lossOf, lostLogs } from './log-loss.js';
+export { onAwaited } from './awaited.js';
 export { askTrouble, tellTrouble } from './projector-trouble.js';
 export type { Catalog, Found } from './catalog.js';
