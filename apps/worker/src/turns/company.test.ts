@@ -37,7 +37,14 @@ it("a lone run's chunk does not wait", async () => {
 
 it('among many runs a chunk waits for the next, but not for one that never comes', async () => {
   const { isCommittedAfter } = await streaming(50, 20);
-  expect([await isCommittedAfter(20), await isCommittedAfter(25)]).toEqual([false, true]);
+  expect([await isCommittedAfter(20), await isCommittedAfter(5)]).toEqual([false, true]);
+});
+
+it('at 50 a second, a second chunk leaves with the first and waits for no third', async () => {
+  const { company, isCommittedAfter } = await streaming(50, 20);
+  expect(await isCommittedAfter(20)).toBe(false);
+  company.note([chunk], 200);
+  expect(await isCommittedAfter(0)).toBe(true);
 });
 
 it('a chunk does not wait for one that would come too late', async () => {

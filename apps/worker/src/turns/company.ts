@@ -3,8 +3,8 @@ import { isPublic, type TaskEvent } from '#rules/task';
 
 /** A run hands out one outcome in each turn of the event loop, and notices in the next that it must wait. */
 const RECORD_TURNS = 4;
-/** The longest that a chunk waits. At 50 a second a model's tokens travel in threes, at 290 log bytes each; alone, 630. */
-const CHUNK_WAIT_MS = 42;
+/** The longest that a chunk waits: half of the 50 ms in which it should reach its client. At 50 a second, tokens travel in pairs. */
+const CHUNK_WAIT_MS = 25;
 /** Beside this much text, a commit's own cost is small. */
 const ENOUGH_CHARS = 4096;
 const CROWD = { runs: 32, withinMs: 100 };
