@@ -5,6 +5,7 @@ import {
   decideTurnEnd,
   evolveHead,
   needsFormat2,
+  placed,
   type Commit,
   type TaskEvent,
   type TaskHead,
@@ -82,8 +83,9 @@ export class TurnWriter implements Journal {
     if (waiting <= OVERFLOW_CHARS && this.queuedChars > OVERFLOW_CHARS) this.listener.onOverflow();
   }
 
-  async room(): Promise<void> {
-    while (this.queuedChars > ROOM_CHARS && !this.closed) await this.progress.wait();
+  room(): Promise<void> | undefined {
+    if (this.queuedChars <= ROOM_CHARS || this.closed) return undefined;
+    return this.progress.wait().then(() => this.room());
   }
 
   async flushed(): Promise<void> {
@@ -190,7 +192,7 @@ export class TurnWriter implements Journal {
     const draft = draftCommit(this.head.id, this.head, actor, events, json);
     const logged = await appendPatiently(log, draft, closing);
     if (logged && draft.concerns?.length && enrolment.hasWakeLanes) new OutboxLane(log).follow(draft);
-    if (logged) this.head = evolveHead(this.head, logged);
+    if (logged) this.head = placed(draft.next, logged);
     else this.check();
     return logged !== undefined;
   }

@@ -157,3 +157,30 @@ test('the guide shows the test that init writes', () => {
     readFileSync('starter/agent.test.ts', 'utf8'),
   );
 });
+
+test("a task and a step's context can be copied, extended and assigned to, like any plain object", async () => {
+  const agent = hosted(async (task) => {
+    const copy = { ...task };
+    expect([copy.history, copy.artifacts]).toEqual([[task.message], []]);
+    for (const other of [copy, Object.create(task)]) {
+      expect(other.signal).toBe(task.signal);
+      expect(other.history).toBe(task.history);
+    }
+    Object.assign(task, { history: [] });
+    expect(task.history).toEqual([]);
+    let copied;
+    await task.step('look', (context) => void (copied = { ...context }));
+    const { signal, ...rest } = copied;
+    expect(signal).toBe(task.signal);
+    expect(rest).toEqual({ idempotencyKey: expect.stringMatching(/^[0-9a-f]{32}$/), tryNumber: 1 });
+    return 'Same';
+  });
+  expect(await agent.send('go')).toMatchObject({ state: 'completed', message: 'Same' });
+});
+
+test('a signal that is first read after its run was stopped has aborted, and says why', async () => {
+  let kept;
+  const agent = hosted((task) => new Promise(() => (kept = task)), { turnDeadline: '10ms' });
+  expect((await agent.send('go')).state).toBe('failed');
+  expect([kept.signal.aborted, kept.signal.reason.why]).toEqual([true, 'turn-deadline']);
+});

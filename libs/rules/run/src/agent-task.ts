@@ -4,6 +4,7 @@ import type { TaskEvent } from '#rules/task';
 import { callingApi } from './calling-api.js';
 import { contextMemory } from './context-memory.js';
 import { filesApi } from './files-api.js';
+import { lazyFields } from './lazy-fields.js';
 import { checkedArtifact, checkedMetadata, partsOf } from './output.js';
 import type { Run, Runner } from './run.js';
 import { checkName, planOf } from './step-plan.js';
@@ -34,13 +35,20 @@ export function runFunction(agent: RunFunction): Runner {
   };
 }
 
+type CostlyField = 'history' | 'artifacts' | 'signal';
+
+const withCostlyFields = lazyFields<Run, Pick<AgentTask, CostlyField>>({
+  history: ({ input }) => structuredClone(input.history),
+  artifacts: ({ input }) => structuredClone(input.artifacts),
+  signal: ({ signal }) => signal as StopSignal,
+});
+
 function agentTask(run: Run): AgentTask {
   const { input } = run;
   const { head } = input;
   // A worker keeps the record of a long task, so whatever an agent can change must be a copy.
   const { message, caller, metadata, acceptedOutputModes, extensions } =
     head.position.n > 2 ? structuredClone(input.request) : input.request;
-  const copies: Partial<Pick<typeof input, 'history' | 'artifacts'>> = {};
   const { related, traceparent } = run.options;
   const step: AgentTask['step'] = (name, work, options) =>
     whileHeld(run, () => {
@@ -54,24 +62,17 @@ function agentTask(run: Run): AgentTask {
       run.status(state, content === undefined ? content : messageOf(run, content), undefined, before),
     );
 
-  return {
+  const task = {
     id: head.id,
     contextId: head.contextId,
     message,
     text: textOf(message.parts),
-    get history() {
-      return (copies.history ??= structuredClone(input.history));
-    },
-    get artifacts() {
-      return (copies.artifacts ??= structuredClone(input.artifacts));
-    },
     memory: input.memory === undefined ? undefined : structuredClone(input.memory),
     caller,
     request: { metadata, acceptedOutputModes, extensions },
     traceparent,
     turn: head.turn,
     attempt: head.run?.attempt ?? 1,
-    signal: run.signal as StopSignal,
 
     artifact: (id, options = {}) => artifactWriter(run, id, options),
     status: (content, options) =>
@@ -81,9 +82,6 @@ function agentTask(run: Run): AgentTask {
       }),
     context: contextMemory(run, step),
     step,
-    ...waitingApi(run),
-    ...callingApi(run),
-    ...filesApi(run, step),
 
     ask: (question, { remember } = {}) =>
       end(
@@ -99,7 +97,8 @@ function agentTask(run: Run): AgentTask {
 
     earlierTasks: ({ limit = 20 } = {}) => run.flow.during(() => related.earlier(head, limit)),
     referencedTasks: () => run.flow.during(() => related.byIds(head, message.referenceTaskIds ?? [])),
-  };
+  } satisfies Partial<AgentTask>;
+  return withCostlyFields(Object.assign(task, waitingApi(run), callingApi(run), filesApi(run, step)), run);
 }
 
 function artifactWriter(run: Run, artifactId: string, options: ArtifactOptions): ArtifactWriter {

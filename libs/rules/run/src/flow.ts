@@ -23,17 +23,22 @@ export class Scope {
   ended = false;
   /** Whether it, or a step inside it, has written a chunk. */
   emitted = false;
-  private readonly counts = new Map<string, number>();
+  private counts?: Map<string, number>;
 
   constructor(
     readonly flow: Flow,
     readonly path: string,
-    readonly signal: AbortSignal,
+    private readonly stopper: { readonly signal: AbortSignal },
     readonly parent?: Scope,
   ) {}
 
+  get signal(): AbortSignal {
+    return this.stopper.signal;
+  }
+
   /** Names the next occurrence of `name`, which is escaped. Code that takes the same path gets the same names. */
   next(name: string): string {
+    this.counts ??= new Map();
     const count = (this.counts.get(name) ?? 0) + 1;
     this.counts.set(name, count);
     return `${this.path && `${this.path}/`}${name}#${count}`;
@@ -62,14 +67,15 @@ export class Flow {
   outcomes = 0;
   private readonly root: Scope;
   private busy = 0;
-  private returning: Promise<unknown> = Promise.resolve();
+  /** The turn of the event loop that the last outcome in line is to have. */
+  private lastTurn?: Promise<void>;
 
   constructor(
     private readonly run: Run,
     /** Called when the run may have become able to move, or unable to. */
     private readonly onChange: () => void,
   ) {
-    this.root = new Scope(this, '', run.signal);
+    this.root = new Scope(this, '', run);
     this.replay = new Replay(run.input.takeover, {
       isRunning: (step) => this.running.has(step),
       diverge: (divergence) => run.diverge(divergence),
@@ -111,16 +117,22 @@ export class Flow {
    * Hands out one outcome at a time, and lets the code after it run before the next. Branches side by side then
    * interleave in a replay exactly as they did in the log, and a race has the same winner.
    */
-  inOrder<Result>(step: string, finish: () => Result): Promise<Result> {
-    return this.during(async () => {
-      await this.replay.endOf(step);
-      const finished = this.returning.then(() => nextTurn()).then(finish);
-      this.returning = finished.catch(() => undefined);
-      const result = await finished;
+  async inOrder<Result>(step: string, finish: () => Result): Promise<Result> {
+    this.busy += 1;
+    try {
+      const recordedEarlier = this.replay.endOf(step);
+      if (recordedEarlier) await recordedEarlier;
+      const turn = (this.lastTurn = this.lastTurn?.then(() => nextTurn()) ?? nextTurn());
+      await turn;
+      if (this.lastTurn === turn) this.lastTurn = undefined;
+      const result = finish();
       this.outcomes += 1;
       await this.run.room();
       return result;
-    });
+    } finally {
+      this.busy -= 1;
+      this.onChange();
+    }
   }
 
   /** Gives or throws a recorded outcome, when its turn comes. */

@@ -8,8 +8,8 @@ export interface Journal {
   readonly storedSeq: number;
   /** Queues events that must be stored together. `json` is their text, joined by commas. */
   write(events: TaskEvent[], json: string): void;
-  /** Resolves when there is room for more, or when no more will be stored. */
-  room(): Promise<void>;
+  /** Resolves when there is room for more, or when no more will be stored. Undefined if there is room now. */
+  room(): Promise<void> | undefined;
   /** Resolves when all that was written so far is stored, or when it never will be. The run has then been stopped. */
   flushed(): Promise<void>;
   /** The task as it is stored now. */

@@ -4,6 +4,7 @@ import {
   applyEvents,
   endedBy,
   ending,
+  timestampOf,
   type Commit,
   type EndReason,
   type Fault,
@@ -33,6 +34,8 @@ export class RunStoppedError extends Error {
   }
 }
 
+const READY = Promise.resolve();
+
 /** One worker's stay with one turn: the rules for what any kind of agent may write. It does no I/O of its own. */
 export class Run {
   readonly input: TurnInput;
@@ -51,7 +54,10 @@ export class Run {
   readonly over: Promise<void>;
   errorClasses: ErrorClass[] = [];
   private markOver = () => {};
+  /** Its signal is costly to make, and most runs never ask for it. */
   private readonly stopping = new AbortController();
+  private stopped?: RunStoppedError;
+  private readonly stopListeners: (() => void)[] = [];
   private bytes: number;
 
   constructor(readonly options: RunOptions) {
@@ -71,7 +77,7 @@ export class Run {
 
   /** Calls `listener` if the run is stopped from outside. */
   onStop(listener: () => void): void {
-    this.signal.addEventListener('abort', listener, { once: true });
+    this.stopListeners.push(listener);
   }
 
   /** The same for this place in this turn, on every attempt and try. */
@@ -82,14 +88,15 @@ export class Run {
   }
 
   /** Backpressure. It rejects if the run has been stopped. */
-  async room(): Promise<void> {
-    await this.options.journal.room();
-    this.signal.throwIfAborted();
+  room(): Promise<void> {
+    return (
+      this.options.journal.room()?.then(this.checkNotStopped) ??
+      (this.stopped ? Promise.reject(this.stopped) : READY)
+    );
   }
 
-  async flushed(): Promise<void> {
-    await this.options.journal.flushed();
-    this.signal.throwIfAborted();
+  flushed(): Promise<void> {
+    return this.options.journal.flushed().then(this.checkNotStopped);
   }
 
   /** A terminal state or INPUT_REQUIRED ends the run. `before` is stored in the same commit. */
@@ -173,7 +180,7 @@ export class Run {
 
   crash(error: unknown): void {
     // Whatever an agent throws after its signal has aborted is its way of stopping.
-    if (this.signal.aborted || this.outcome === 'waiting') return;
+    if (this.stopped || this.outcome === 'waiting') return;
     this.options.onAgentError(error);
     const skipped = this.isOtherBuild ? this.flow.replay.skipped() : undefined;
     if (skipped) return this.diverge({ expected: describePath(skipped), found: 'an error' });
@@ -238,7 +245,8 @@ export class Run {
     // A paused run behaves as one that was let go, whose code learns nothing.
     this.waits.close(this.waits.paused ? undefined : reason);
     this.end(why);
-    this.stopping.abort(reason);
+    this.stopping.abort((this.stopped ??= reason));
+    for (const listener of this.stopListeners.splice(0)) listener();
   }
 
   private end(outcome: NonNullable<Run['outcome']>): void {
@@ -270,7 +278,7 @@ export class Run {
   }
 
   private advance(events: TaskEvent[]): void {
-    this.head = applyEvents(this.head, events, new Date(this.options.clock.now()).toISOString());
+    this.head = applyEvents(this.head, events, timestampOf(this.options.clock.now()));
   }
 
   private refuse(text: string): never {
@@ -280,9 +288,12 @@ export class Run {
 
   private checkOpen(): void {
     if (!this.outcome) return;
-    this.signal.throwIfAborted();
-    throw new Error('The turn is over, so nothing more can be written to it.');
+    throw this.stopped ?? new Error('The turn is over, so nothing more can be written to it.');
   }
+
+  private readonly checkNotStopped = (): void => {
+    if (this.stopped) throw this.stopped;
+  };
 
   /** Within one build, a run may always fail, and may end without a step that never finished. */
   private checkPath(state: TaskState): void {
@@ -297,7 +308,7 @@ export class Run {
 
   private own(message: Message): Message {
     const { id: taskId, contextId } = this.head;
-    return { ...message, role: 'ROLE_AGENT', taskId, contextId };
+    return Object.assign({}, message, { role: 'ROLE_AGENT', taskId, contextId } as const);
   }
 }
 

@@ -2,6 +2,7 @@ import { setMaxListeners } from 'node:events';
 import { millisecondsOf } from '#rules/protocol';
 import type { TaskEvent } from '#rules/task';
 import { Scope } from './flow.js';
+import { lazyFields } from './lazy-fields.js';
 import { escapeName, failurePath, tryPath } from './paths.js';
 import type { Run } from './run.js';
 import type { StepPlan } from './step-plan.js';
@@ -11,6 +12,11 @@ import { describeThrown, faultOf, unknownClassOf } from './thrown.js';
 const LONGEST_BACKOFF_MS = 3_600_000;
 
 type Work = (context: StepContext) => unknown;
+
+const stepContext = lazyFields<{ run: Run; path: string; scope: Scope }, Omit<StepContext, 'tryNumber'>>({
+  idempotencyKey: ({ run, path }) => run.keyOf(path),
+  signal: ({ scope }) => scope.signal,
+});
 
 /** One call of `task.step`: replayed if it has an outcome, and otherwise tried until it has one. */
 export class Step {
@@ -60,12 +66,7 @@ export class Step {
     await run.flushed();
 
     const stopping = plan.guarded ? new AbortController() : undefined;
-    const scope = new Scope(
-      run.flow,
-      tryPath(step, number),
-      stopping?.signal ?? this.parent.signal,
-      this.parent,
-    );
+    const scope = new Scope(run.flow, tryPath(step, number), stopping ?? this.parent, this.parent);
     let result: unknown;
     try {
       result = await this.call(scope, number, stopping);
@@ -80,7 +81,7 @@ export class Step {
   /** Gives the result as a later attempt would get it. */
   private async call(scope: Scope, tryNumber: number, stopping?: AbortController): Promise<unknown> {
     const { run, path } = this;
-    const context = { idempotencyKey: run.keyOf(path), signal: scope.signal, tryNumber };
+    const context = stepContext({ tryNumber }, { run, path, scope });
     const start = () => run.flow.enter(scope, () => this.work(context));
     run.flow.running.add(path);
     try {

@@ -60,6 +60,14 @@ export interface Logged extends Position {
   size: number;
 }
 
+let lastStamp = { time: NaN, text: '' };
+
+/** A time as commits and heads hold it. Formatting is slow, and many ask within one millisecond. */
+export function timestampOf(time: number): string {
+  if (time !== lastStamp.time) lastStamp = { time, text: new Date(time).toISOString() };
+  return lastStamp.text;
+}
+
 export function nextCommit(
   after: { position: Position; generation: number; format?: Format } | undefined,
   stamp: { id: string; task: string; at: string; actor: Actor },

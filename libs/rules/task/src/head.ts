@@ -41,11 +41,16 @@ export class BrokenChainError extends Error {
 
 /** The first half of the fold. It leaves `before` unchanged. */
 export function evolveHead(before: TaskHead | undefined, logged: Logged): TaskHead {
-  const { commit, n, hash, seq, size } = logged;
+  const { commit, n, size } = logged;
   if (!follows(commit, before?.position)) {
     throw new BrokenChainError(`Commit ${n} of task ${commit.task} does not follow the commit before it.`);
   }
-  const head = applyCommit(before, commit, size) as TaskHead;
+  return placed(applyCommit(before, commit, size), logged);
+}
+
+/** Completes what `applyCommit` gave, once that commit is stored. */
+export function placed(next: Unplaced, { n, hash, seq }: Position): TaskHead {
+  const head = next as TaskHead;
   head.position = { n, hash, seq };
   return head;
 }
@@ -172,7 +177,10 @@ function apply(head: Unplaced, event: TaskEvent, at: string): void {
 }
 
 function accept(head: Unplaced, { key, fingerprint }: TurnRequest): void {
-  head.submissions = { ...head.submissions, [key]: { fingerprint, turn: head.turn + 1 } };
+  // Without a prototype it starts as a hash table. Otherwise V8 would make a hidden class for each task's key.
+  const submissions = Object.assign(Object.create(null) as Submissions, head.submissions);
+  submissions[key] = { fingerprint, turn: head.turn + 1 };
+  head.submissions = Object.setPrototypeOf(submissions, Object.prototype) as Submissions;
 }
 
 function beginTurn(head: Unplaced): void {

@@ -3,25 +3,30 @@ import {
   applyCommit,
   nextCommit,
   outboxConcerns,
+  timestampOf,
   type Actor,
   type TaskEvent,
   type TaskHead,
+  type Unplaced,
 } from '#rules/task';
 import { hashOf } from './entry.js';
 import { marksOf, needOf } from './need.js';
 import type { Draft } from './task-log.js';
 
-/** The commit that adds `events` to a task. `encoded` is their JSON, from a writer that already has it. */
+/**
+ * The commit that adds `events` to a task, and the head that it leads to. `encoded` is their JSON, from a writer that
+ * already has it.
+ */
 export function draftCommit(
   taskId: string,
   head: TaskHead | undefined,
   actor: Actor,
   events: TaskEvent[],
   encoded = JSON.stringify(events),
-): Draft {
+): Draft & { next: Unplaced } {
   const commit = nextCommit(
     head,
-    { id: randomUUID(), task: taskId, at: new Date().toISOString(), actor },
+    { id: randomUUID(), task: taskId, at: timestampOf(Date.now()), actor },
     events,
   );
   const { v, id, task, n, prev, at, generation } = commit;
@@ -34,6 +39,7 @@ export function draftCommit(
     data,
     hash: hashOf(data),
     after: head?.position,
+    next,
     need,
     concerns: outboxConcerns(head, events, next),
     marks: marksOf(next, need),

@@ -4,7 +4,7 @@ import { Header, type Need } from './entry.js';
 
 export function needOf(head: Unplaced | undefined): Need | undefined {
   const work = head && nextWork(head);
-  return work && { ...work, format: head.format ?? 1 };
+  return work && { format: head.format ?? 1, ...work };
 }
 
 export function marksOf(head: Unplaced, need: Need | undefined): Headers | undefined {

@@ -37,19 +37,26 @@ export class Room {
   constructor(private readonly measure: () => Promise<Usage>) {}
 
   /** Whether the commit may be appended. A log with no quota waits for nothing after its first commit. */
-  async take(commit: Commit, storedBytes: number): Promise<boolean> {
+  take(commit: Commit, storedBytes: number): boolean | Promise<boolean> {
     const share = shareFor(commit);
     if (share === 1) return true;
     const bytes = storedBytes + OVERHEAD_BYTES;
-    const free = () => (this.usage?.limit ?? Infinity) * share - (this.usage?.bytes ?? 0);
     const stale = performance.now() - this.lookedAt > FRESH_MS;
-    if (stale || this.taken + bytes > free() * BETWEEN_LOOKS) {
+    if (stale || this.taken + bytes > this.free(share) * BETWEEN_LOOKS) {
       this.looking ??= this.look();
-      if (!this.usage || this.usage.limit) await this.looking;
+      if (!this.usage || this.usage.limit) return this.looking.then(() => this.takeKnown(bytes, share));
     }
-    if (this.taken + bytes > free()) return false;
+    return this.takeKnown(bytes, share);
+  }
+
+  private takeKnown(bytes: number, share: number): boolean {
+    if (this.taken + bytes > this.free(share)) return false;
     this.taken += bytes;
     return true;
+  }
+
+  private free(share: number): number {
+    return (this.usage?.limit ?? Infinity) * share - (this.usage?.bytes ?? 0);
   }
 
   /** If the broker cannot say, what was last known stands. */

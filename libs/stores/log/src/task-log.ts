@@ -90,7 +90,8 @@ export class TaskLog {
     if (need?.at) headers[Header.wakeAt] = `${need.at}`;
     if (isRollup(commit)) headers['Nats-Rollup'] = 'sub';
     const inlineBytes = Math.min(MAX_INLINE_BYTES, (this.broker.server?.max_payload ?? Infinity) / 2);
-    if (!draft.inDoubt && !(await this.room.take(commit, data.length > inlineBytes ? 0 : data.length))) {
+    const room = draft.inDoubt || this.room.take(commit, data.length > inlineBytes ? 0 : data.length);
+    if (room !== true && !(await room)) {
       // As with the server's own limit, a write that has lost its race is told that first.
       if (((await this.head(commit.task))?.seq ?? 0) !== (after?.seq ?? 0)) return undefined;
       throw new StreamFullError(

@@ -184,7 +184,7 @@ function turnOf(
 ): TurnRequest {
   const { caller, extensions, traceparent, idempotencyKey } = call;
   return {
-    message: { ...message, ...ids },
+    message: Object.assign({}, message, ids),
     key,
     // The header is for clients that cannot keep a message's id from one try to the next.
     fingerprint: fingerprintOf(idempotencyKey === undefined ? message : { ...message, messageId: '' }),
