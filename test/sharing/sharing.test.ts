@@ -1,6 +1,6 @@
 import { afterAll, beforeAll, expect, test } from 'vitest';
 import { WorkQueue } from '#stores/dispatch';
-import { Broker, streamInfo } from '#stores/jetstream';
+import { Broker, streamInfo, subjectsIn } from '#stores/jetstream';
 import { TaskLog } from '#stores/log';
 import { createLogger } from '#support/platform';
 import { writeKeys } from '../protocol/support/keys.js';
@@ -42,7 +42,6 @@ beforeAll(async () => {
     'test',
     createLogger('test', 'silent'),
   );
-  for (const { id } of agents) await stack.serves(id);
 });
 afterAll(async () => {
   await broker.close();
@@ -109,4 +108,23 @@ test('tasks of one context start one at a time in order; a sleep keeps its place
   await finish(texts[3]);
   await finish(texts[4]);
   expect(startedOf(/ann chat/)).toEqual(texts.toSpliced(2, 1));
+});
+
+test('the queue entry of a task that has ended takes no place, and does not wait for one', async () => {
+  const call = (method: string, id: string) => rpcResult(stack.agentUrl('chats'), method, { id }, as('ann'));
+  const post = async (text: string, contextId: string) =>
+    (await send('chats', text, { contextId })).result.task.id;
+  const gates = () => subjectsIn(broker, 'TM_INDEX_chats', 'tm.chats.index.gate.*');
+  const holder = await post('ann holder sleeps', 'busy');
+  await finish('ann holder sleeps');
+  await until(async () => (await call('GetTask', holder)).metadata?.['tidemark/waiting']);
+  await Promise.all([stack.worker(0).stop(), stack.worker(1).stop()]);
+  const before = await gates();
+  for (const contextId of ['busy', 'free']) await call('CancelTask', await post('ann late', contextId));
+
+  await stack.add('worker');
+  await until(async () => (await streamInfo(broker, 'TM_WORK_chats')).state.messages === 0);
+  expect(before).not.toEqual([]);
+  expect(await gates()).toEqual(before);
+  expect(startedOf(/ann late/)).toEqual([]);
 });

@@ -13,8 +13,10 @@ export class Limits {
     turn.lookAgain = false;
     for (const nested of gatesOf(head, agent.limits, turn.fromLine)) {
       const gate = await this.innermost(turn, nested);
-      const place = await gates.enter(gate, { task: head.id, wake: turn.wake });
-      turn.inLine = place === 'in' ? undefined : place;
+      const place = await gates.enter(gate, { task: head.id, wake: turn.wake }, head.position.seq);
+      turn.inLine = place === 'first' || place === 'behind' ? place : undefined;
+      // Its claim will conflict, and be decided again on what the log has now.
+      if (place === 'moved') return true;
       if (turn.inLine) return false;
       await gates.wakeFirst(gate);
     }

@@ -41,10 +41,17 @@ export class Gates {
     return (await storeIf(this.log.broker, `${this.lineOf(key)}.${task}.${wake}`, '', 0)) !== undefined;
   }
 
-  /** Takes a place, or else joins the line and says where in it the task is. */
-  async enter(gate: Gate, pass: Pass): Promise<'in' | 'first' | 'behind'> {
+  /**
+   * Takes a place, or else joins the line and says where in it the task is. It does neither once the task has `moved`
+   * past `seq`: one that has ended would be put out of the line as fast as it joins, or leave a record for ever.
+   */
+  async enter(gate: Gate, pass: Pass, seq: number): Promise<'in' | 'first' | 'behind' | 'moved'> {
     for (;;) {
-      const { holders, revision } = await this.holdersOf(gate);
+      const [{ holders, revision }, last] = await Promise.all([
+        this.holdersOf(gate),
+        this.log.head(pass.task),
+      ]);
+      if (last?.seq !== seq) return 'moved';
       const own = holders.find(({ task }) => task === pass.task);
       if (own?.wake === pass.wake) return 'in';
       let others: Pass[] | undefined = holders.filter((holder) => holder !== own);
