@@ -48,7 +48,7 @@ beforeAll(async () => {
 afterAll(() => Promise.all([broker?.close(), stack?.stop()]));
 
 describe.concurrent('an agent', () => {
-  it('is updated with old and new workers side by side', async () => {
+  it('is updated with old and new workers side by side', async ({ expect }) => {
     const old = await host(agent('updated', '1.0.0'), ['--concurrency', '1', '--drain-time', '30s']);
     const waiting = clientOf('updated').send('ask');
     await waiting.outcome();
@@ -56,17 +56,21 @@ describe.concurrent('an agent', () => {
     await until(() => gates.has(held.id));
     await host(agent('updated', '2.0.0'));
 
-    const both = await until(async () =>
-      [await listed('updated')].find(({ workers }) => workers.length === 2),
-    );
-    expect(both).toMatchObject({
+    // The card, the workers and the backlog each reach the edge by their own way.
+    const oldestFirst = async () => {
+      const listing = await listed('updated');
+      listing.workers.sort((a, b) => a.version.localeCompare(b.version));
+      return listing;
+    };
+    await expect.poll(oldestFirst, { timeout: 15_000 }).toMatchObject({
       url: stack.agentUrl('updated'),
       card: { version: '2.0.0' },
       backlog: { held: 1 },
+      workers: [
+        { version: '1.0.0', running: 1, concurrency: 1, draining: false },
+        { version: '2.0.0', running: 0 },
+      ],
     });
-    expect(both.workers).toContainEqual(
-      expect.objectContaining({ version: '1.0.0', running: 1, concurrency: 1, draining: false }),
-    );
     const stopped = old.stop();
     expect(textOf((await waiting.answer('yes').outcome()).message?.parts)).toBe('2.0.0');
     gates.get(held.id)?.();

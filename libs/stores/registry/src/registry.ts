@@ -143,7 +143,8 @@ export class Registry {
           if (!hasCode(error, Code.noStream)) throw error;
         },
       );
-      if (message) this.accept([message]);
+      // A card that came meanwhile may be the newer, and would not come again.
+      if (message && !this.registrations.has(agent)) this.accept([message]);
     }
     return this.registrations.get(agent);
   }

@@ -41,15 +41,19 @@ export class Directory {
     const baseUrl = this.cards.baseUrl(host);
     const listings = this.registry
       .list()
-      .map((registration) => ({ registration, ...this.registry.policyOf(registration.id) }))
+      .map((listed) => ({ listed, ...this.registry.policyOf(listed.id) }))
       .filter(({ retiredAt }) => retiredAt === undefined || includeRetired)
-      .map(async ({ registration, team, retiredAt }): Promise<Listing> => {
-        const { id, whileBusy } = registration;
-        const card = await this.cards.public({ id, registration }, host);
+      .map(async ({ listed, team, retiredAt }): Promise<Listing> => {
+        const { id } = listed;
         const granted = identity !== undefined && callerAt(identity, id) !== undefined;
+        const state = granted ? await this.states.of(id) : undefined;
+        // After the wait for the workers, in which the card of one that has just started can arrive.
+        const registration = (await this.registry.find(id)) ?? listed;
+        const card = await this.cards.public({ id, registration }, host);
         const listing = { id, url: `${baseUrl}/agents/${id}`, card, retiredAt, granted };
         if (!granted) return listing;
-        const [state, schedules] = await Promise.all([this.states.of(id), this.schedulesOf(registration)]);
+        const { whileBusy } = registration;
+        const schedules = await this.schedulesOf(registration);
         // A worker's id holds its host's name, which is for operators.
         const workers = state?.workers.map(({ id: _, ...worker }) => worker);
         return { ...listing, team, workers, backlog: state?.backlog, whileBusy, schedules };
