@@ -13,7 +13,6 @@ export const files: BenchPart = async (options) => {
   const env = { TIDEMARK_OBJECT_STORE: pathToFileURL(scratchDir('objects')).href };
   const stack = await startStack({ agents: ['bench/copying-agent.ts'], env });
   try {
-    await stack.serves('copy');
     const client = new AgentClient(stack.agentUrl('copy'));
     await roundTrip(client, 1);
     const roles = [stack.edge(), stack.worker(), stack.projector()];

@@ -30,7 +30,6 @@ export const frameworks: BenchPart = async (options) => {
   try {
     const findings: Finding[] = [];
     for (const [id, { bare }] of Object.entries(loops)) {
-      await stack.serves(id);
       const client = new AgentClient(stack.agentUrl(id));
       const hosted = async () => textOf((await client.send('Go').outcome()).task?.artifacts?.[0]?.parts);
       for (const loop of [bare, hosted])

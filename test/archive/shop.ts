@@ -66,7 +66,6 @@ export class Shop {
       env,
     });
     [opened.broker, opened.store] = await Promise.all([connect(opened.stack.natsUrl), openObjectStore(url)]);
-    if (options.workers !== 0) await opened.stack.serves('shop');
     return opened;
   }
 

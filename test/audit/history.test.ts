@@ -104,7 +104,7 @@ beforeAll(async () => {
   stack = await startStack({ agents: [writer], inProcess: true, edgeArgs: ['--api-keys', keyFile] });
   broker = await connect(stack.natsUrl);
   [left, right] = await Promise.all([newAgent(broker, 'left'), newAgent(broker, 'right')]);
-  await Promise.all(['writer', 'left', 'right'].map((agent) => stack.serves(agent)));
+  await Promise.all(['left', 'right'].map((agent) => stack.serves(agent)));
 });
 
 afterAll(async () => {

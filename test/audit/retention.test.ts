@@ -51,7 +51,7 @@ beforeAll(async () => {
   });
   broker = await connect(stack.natsUrl);
   snapshots = await Snapshots.open({ databaseUrl: stack.databaseUrl }, silent);
-  await Promise.all([snapshots.started(), stack.serves('echo')]);
+  await snapshots.started();
 });
 
 afterAll(async () => {

@@ -37,7 +37,6 @@ beforeAll(async () => {
     createLogger('test', 'silent'),
   );
   await provision(broker, 'foreign', { team: 'others' });
-  for (const { id } of agents) await stack.serves(id);
 });
 afterAll(async () => {
   await broker.close();

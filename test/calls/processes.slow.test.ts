@@ -29,7 +29,7 @@ test.skipIf(!hasRelease())('a child on a released worker is asked, answered and 
   const stack = await startStack({ agents: [parent], inProcess: true });
   onTestFinished(() => stack.stop());
   await stack.add('worker', { agents: ['test/calls/old-agent.js'], released: true });
-  for (const id of ['parent', 'old']) await stack.serves(id);
+  await stack.serves('old');
   const url = stack.agentUrl('parent');
 
   expect(said(await inState(url, await post(url, 'ask'), 'COMPLETED'))).toBe('Sure? yes in turn 2');
@@ -53,7 +53,6 @@ test('a tree has one child for each call, though its edge and its worker are kil
     inProcess: ['projector'],
   });
   onTestFinished(() => stack.stop());
-  await stack.serves('relay');
   const leaves = () => new Set(readFileSync(file, 'utf8').split('\n').filter(Boolean));
 
   const id = await post(stack.agentUrl('relay'), 'relay 10 relay 20 leaf 1500');

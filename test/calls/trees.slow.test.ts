@@ -27,7 +27,6 @@ beforeAll(async () => {
     edgeArgs: ['--api-keys', keys],
     env: { TIDEMARK_SECRET: SECRET },
   });
-  for (const { id } of agents) await stack.serves(id);
 });
 afterAll(() => stack.stop());
 

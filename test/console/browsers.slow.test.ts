@@ -27,7 +27,6 @@ const BROWSERS = {
 beforeAll(async () => {
   ensureFirefox();
   stack = await startStack({ agents: [scripted], inProcess: true });
-  await stack.serves('scripted');
   const [{ cert, key }, port] = [makeCertificate(), await reservePort()];
   const listen = `listen 127.0.0.1:${port} ssl http2; ssl_certificate ${cert}; ssl_certificate_key ${key};`;
   nginx = await startNginx(stack.edge().url, 'proxy_set_header Host $http_host;', listen);

@@ -21,7 +21,6 @@ export function useRig(browserOptions?: Parameters<typeof launchChromium>[0]): v
       startStack({ agents: [scripted, direct], inProcess: true }),
       launchChromium(browserOptions),
     ]);
-    await Promise.all([stack.serves('scripted'), stack.serves('direct')]);
     client = new AgentClient(stack.agentUrl('scripted'));
   });
 

@@ -34,7 +34,6 @@ const [stack, browser] = await Promise.all([
   launchChromium(),
 ]);
 try {
-  await stack.serves('scripted');
   const rows = [];
   for (const lines of SIZES) {
     scripts.set(`${lines}`, async (task) => {

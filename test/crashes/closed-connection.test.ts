@@ -17,7 +17,6 @@ async function running({ onTestFinished }) {
   onTestFinished(() => stack.stop());
   const url = stack.agentUrl('scripted');
   const run = script([['step', 'first', [['write', 'a']]], ['gate'], ['write', 'b']]);
-  await stack.serves('scripted');
   const { id } = await submit(url, run);
   await run.noted('at gate');
   await stack.add('worker', { agents: [scriptedAgent({})] });

@@ -19,11 +19,10 @@ const account = (limits) =>
   `accounts { A { jetstream { ${limits} }, users: [{ user: a, password: a }] } }\nno_auth_user: a`;
 const agents = [scriptedAgent({})];
 
-async function stackOn(server, options = {}, agent = 'scripted') {
+async function stackOn(server, options = {}) {
   onTestFinished(() => server.stop());
   const stack = await startStack({ natsUrl: server.url, agents, inProcess: true, ...options });
   onTestFinished(() => stack.stop());
-  await stack.serves(agent);
   return stack;
 }
 
@@ -41,11 +40,10 @@ it.each([
 
 it('holds a task that sleeps when max_consumers leaves no room for timers, and names the remedy', async () => {
   const server = await startTestNats({ config: account('max_consumers: 2') });
-  const stack = await stackOn(
-    server,
-    { agents: ['test/upgrades/sleepy-agent.js'], inProcess: ['edge', 'projector'] },
-    'sleepy',
-  );
+  const stack = await stackOn(server, {
+    agents: ['test/upgrades/sleepy-agent.js'],
+    inProcess: ['edge', 'projector'],
+  });
   await submit(stack.agentUrl('sleepy'), { message: userMessage('sleep') });
   await until(() => stack.worker().logs.some(({ msg }) => /held.*Raise max_consumers/.test(msg)), 30_000);
   expect(await stack.cli(['provision', 'sleepy', '--team', 'a'])).toMatchObject({

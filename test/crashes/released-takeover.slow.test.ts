@@ -19,7 +19,6 @@ it.runIf(hasRelease())(
       createLogger('test', 'silent'),
     );
     onTestFinished(() => broker.close().then(() => stack.stop()));
-    await stack.serves('scripted');
     const url = stack.agentUrl('scripted');
 
     const { run, id } = await until(async () => {

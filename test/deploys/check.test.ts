@@ -41,7 +41,6 @@ beforeAll(async () => {
     inProcess: true,
     workerArgs: ['--drain-time', '0'],
   });
-  await stack.serves('shop');
   [waiting, busy] = await Promise.all([post('wait'), post('busy'), post('done').then(ended)]);
   await until(async () => (await events(waiting)).at(-1).type === 'released', 15_000);
 });

@@ -26,7 +26,6 @@ const [ann, bob, olga, audrey] = ['ann', 'bob', 'olga', 'audrey'].map((key) => c
 beforeAll(async () => {
   const keys = writeKeys({ ann: {}, bob: {}, olga: { roles: ['operator'] }, audrey: { roles: ['auditor'] } });
   stack = await startStack({ agents: [agent], inProcess: true, edgeArgs: ['--api-keys', keys] });
-  await stack.serves('shop');
 });
 afterAll(() => stack.stop());
 

@@ -40,7 +40,6 @@ beforeAll(async () => {
     'test',
     createLogger('test', 'silent'),
   );
-  for (const { id } of agents) await stack.serves(id);
 });
 afterAll(async () => {
   await broker?.close();

@@ -13,7 +13,6 @@ let stack;
 
 beforeAll(async () => {
   stack = await startStack({ inProcess: true, agents: [asking('first'), asking('second')] });
-  await Promise.all([stack.serves('first'), stack.serves('second')]);
 });
 afterAll(() => stack?.stop());
 

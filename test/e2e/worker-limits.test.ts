@@ -28,7 +28,6 @@ const flooder = {
 let stack: Stack;
 beforeAll(async () => {
   stack = await startStack({ agents: [counter, flooder], projectors: 0, inProcess: true });
-  await stack.serves('flooder');
 });
 afterAll(() => stack.stop());
 

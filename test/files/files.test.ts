@@ -47,7 +47,6 @@ beforeAll(async () => {
     edgeArgs,
     env: { TIDEMARK_OBJECT_STORE: storeUrl },
   });
-  await Promise.all([stack.serves('compress'), stack.serves('reader')]);
 });
 afterAll(() => stack.stop());
 

@@ -23,7 +23,6 @@ async function roundTrip(url: string) {
     env: { ...S3_ENVIRONMENT, TIDEMARK_OBJECT_STORE: url },
   });
   onTestFinished(() => stack.stop());
-  await stack.serves('compress');
 
   const [file, out] = [join(scratchDir(), 'big.bin'), scratchDir()];
   const bytes = randomBytes(18e6);

@@ -63,7 +63,6 @@ beforeAll(async () => {
     inProcess: true,
   });
   broker = await connect(stack.natsUrl);
-  await Promise.all([stack.serves('spread'), stack.serves('limited')]);
 });
 afterAll(async () => {
   await broker.close();

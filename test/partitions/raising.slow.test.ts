@@ -50,7 +50,6 @@ const statesOf = (tasks) => [...new Set(tasks.map(({ status }) => status?.state)
 
 test.skipIf(!hasRelease())('a released deployment is raised once its processes are upgraded', async () => {
   const { stack, broker } = await start({ agents: [ECHO], released: ['edge', 'worker', 'projector'] });
-  await stack.serves('echo');
   const old = await sendAll(stack, named('old', 12));
   const worker = (await readAgentState(broker, 'echo', 1000)).workers[0];
 
@@ -110,7 +109,6 @@ test("a team's worker needs the new permissions first, and the quota is shared o
 
 test('a raise that is cut short repeats no task, and the next run finishes it', async () => {
   const { stack, broker } = await start({ agents: [ECHO], edges: 2, inProcess: true });
-  await stack.serves('echo');
   await raise(stack, 2);
   const old = await sendAll(stack, named('old', 30));
   await provision(broker, 'echo', { partitions: 5 });

@@ -66,7 +66,6 @@ test('edges, projectors and commands work through PgBouncer in transaction mode,
     env: { DATABASE_URL: pooled },
   });
   onTestFinished(() => stack.stop());
-  await stack.serves('scripted');
 
   const sendAndList = async (_: unknown, index: number) => {
     const url = stack.agentUrl('scripted', index % 2);

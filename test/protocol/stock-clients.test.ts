@@ -22,7 +22,6 @@ const slow = defineAgent({
 let stack: Stack;
 beforeAll(async () => {
   stack = await startStack({ agents: [scripted, slow], inProcess: true, projectors: 0 });
-  await Promise.all([stack.serves('scripted'), stack.serves('slow')]);
 });
 afterAll(() => stack?.stop());
 

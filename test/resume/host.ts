@@ -25,7 +25,6 @@ export async function startHost({ agents = [], ...options }: StackOptions = {}) 
     ],
     ...options,
   });
-  await Promise.all([stack.serves('puppet'), stack.serves('script')]);
 
   const cueFor = (script: Script) => {
     const cue = randomUUID();

@@ -13,7 +13,6 @@ let host: Host;
 beforeAll(async () => {
   const agent = { id: 'interactive', card: CARD, executor: interactive.executor, cancelWhenUnwatched: '2s' };
   host = await startHost({ agents: [agent] });
-  await host.stack.serves('interactive');
 });
 afterAll(() => host?.stack.stop());
 

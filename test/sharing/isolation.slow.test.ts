@@ -29,7 +29,6 @@ async function beside(harm: string, { workers = 1, healthy = 6, env = {} } = {})
     workerArgs: ['--lease', '3s'],
     inProcess: ['edge', 'projector'],
   });
-  await stack.serves('harmful');
   const file = join(scratchDir(), 'done');
   const ids = await Promise.all(Array.from({ length: healthy }, () => post(`works ${file}`)));
   for (const id of ids) await until(async () => (await call('GetTask', { id })).status.message);

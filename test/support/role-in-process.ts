@@ -7,6 +7,7 @@ interface Started {
   url?: string;
   grpcPort?: number;
   opsPort?: number;
+  agents?: string[];
 }
 
 type Schema = Parameters<typeof readSettings>[0];
@@ -51,6 +52,9 @@ export class RoleInProcess implements Role {
   }
   get opsPort() {
     return this.started?.opsPort;
+  }
+  get agents() {
+    return this.started?.agents ?? [];
   }
 
   get url(): string {

@@ -6,7 +6,7 @@ const DRAIN_WAIT_MS = 60_000;
 /** A role as it runs in production: its own process, from the build. */
 export class RoleProcess implements Role {
   private readonly earlier: CliProcess[] = [];
-  private announced: { url?: string; grpcPort?: number; opsPort?: number } = {};
+  private announced: { url?: string; grpcPort?: number; opsPort?: number; agents?: string[] } = {};
 
   private constructor(
     private readonly launch: RoleLaunch,
@@ -34,6 +34,9 @@ export class RoleProcess implements Role {
   }
   get opsPort() {
     return this.announced.opsPort;
+  }
+  get agents() {
+    return this.announced.agents ?? [];
   }
 
   get url(): string {

@@ -24,6 +24,8 @@ export interface Role {
   readonly url: string;
   readonly grpcPort: number | undefined;
   readonly opsPort: number | undefined;
+  /** The ids of a worker's agents. */
+  readonly agents: string[];
   /** Its JSON log lines, across restarts. */
   readonly logs: LogLine[];
   /** All that it printed, across restarts. */

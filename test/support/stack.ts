@@ -178,7 +178,7 @@ function lacks(what: string): never {
   throw new Error(`this stack has no ${what}`);
 }
 
-/** Resolves when every role is ready. */
+/** Resolves when every role is ready, and every edge serves the workers' agents. */
 export async function startStack(options: StackOptions = {}): Promise<Stack> {
   const [nats, postgres, shared] = await Promise.all([
     options.natsUrl ? undefined : startTestNats(options.nats),
@@ -197,8 +197,12 @@ export async function startStack(options: StackOptions = {}): Promise<Stack> {
   );
   // Every start settles before a failure is reported, so that none comes up after the stack has stopped.
   const starts = await Promise.allSettled(names.map((name) => stack.add(name)));
-  const failure = starts.find((start) => start.status === 'rejected');
-  if (!failure) return stack;
-  await stack.stop();
-  throw failure.reason;
+  try {
+    for (const start of starts) if (start.status === 'rejected') throw start.reason;
+    for (const id of new Set(stack.workers.flatMap(({ agents }) => agents))) await stack.serves(id);
+    return stack;
+  } catch (error) {
+    await stack.stop();
+    throw error;
+  }
 }

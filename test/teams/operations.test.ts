@@ -54,7 +54,6 @@ beforeAll(async () => {
       OTEL_BSP_SCHEDULE_DELAY: '50',
     },
   });
-  await stack.serves('observed');
 });
 
 afterAll(async () => {

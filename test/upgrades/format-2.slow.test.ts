@@ -44,7 +44,6 @@ const says = (role, words: RegExp) => until(() => role.logs.some(({ msg }) => wo
 describe.skipIf(!hasRelease())('format 2', () => {
   it('keeps a sleeping task from a released worker, which takes over any other', async () => {
     const stack = await deployment({ inProcess: ['edge', 'projector'] });
-    await stack.serves('sleepy');
     const old = await stack.add('worker', { released: true });
     await old.stop();
     const [sleeper, worker] = [await post(stack, 'sleep'), await post(stack, 'work')];

@@ -15,7 +15,6 @@ const agent = {
 let stack: Stack;
 beforeAll(async () => {
   stack = await startStack({ agents: [agent], inProcess: true });
-  await stack.serves('deaf');
   const configuration = { returnImmediately: true };
   await rpcResult(stack.agentUrl('deaf'), 'SendMessage', { message: userMessage('go'), configuration });
   await until(() => url);

@@ -21,7 +21,6 @@ const agent = {
 let stack: Stack;
 beforeAll(async () => {
   stack = await startStack({ agents: [agent], inProcess: true });
-  await stack.serves('hooks');
 });
 afterAll(() => stack.stop());
 

@@ -28,7 +28,6 @@ const runsOf = (wanted: string) => runs.filter(({ name }) => name === wanted);
 let stack: Stack;
 beforeAll(async () => {
   stack = await startStack({ agents: [agent], edges: 2, inProcess: true });
-  await stack.serves('clock');
 });
 afterAll(() => stack.stop());
 

@@ -32,7 +32,6 @@ beforeAll(async () => {
     notifiers: 1,
     env: { TIDEMARK_SECRET: SECRET, TIDEMARK_ALLOW_WEBHOOKS: '127.0.0.1' },
   });
-  await Promise.all([stack.serves('seen'), stack.serves('sleeper')]);
   edge = new URL(stack.agentUrl('seen')).origin;
 });
 afterAll(() => stack.stop());

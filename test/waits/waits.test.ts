@@ -16,7 +16,6 @@ const agent = {
 let stack: Stack;
 beforeAll(async () => {
   stack = await startStack({ agents: [agent], inProcess: true });
-  await stack.serves('waits');
 });
 afterAll(() => stack.stop());
 
