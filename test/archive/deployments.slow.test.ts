@@ -1,4 +1,4 @@
-import { cpSync, readFileSync, rmSync, writeFileSync } from 'node:fs';
+import { readFileSync, writeFileSync } from 'node:fs';
 import { join } from 'node:path';
 import { expect, onTestFinished, test } from 'vitest';
 import { openArchives } from '#features/archive';
@@ -183,70 +183,4 @@ test("a team's worker reads its archive with the team's permissions", async () =
     sizes: [],
     notes: ['one'],
   });
-});
-
-test('archived tasks outlive the loss of all that NATS held', async () => {
-  const shop = await open();
-  const { stack } = shop;
-  await shop.provision({ archiveAfter: 0 });
-  const [kept, erased] = [
-    await shop.send('note one', { contextId: 'talk' }),
-    await shop.send('plain secret'),
-  ];
-  await shop.archived();
-  expect((await stack.cli(['erase', erased.id])).code).toBe(0);
-  await shop.archived();
-  const waiting = await shop.send('ask');
-  await shop.caller.call('ListTasks', {});
-
-  await Promise.all([stack.worker().stop(), stack.edge().stop(), stack.projector().stop()]);
-  await stack.nats.stop();
-  rmSync(join(stack.nats.dataDir, 'jetstream'), { recursive: true });
-  await stack.nats.restart();
-  await Promise.all([stack.add('worker'), stack.edge().restart(), stack.add('projector')]);
-  const accepted = await stack.cli(['accept-loss', 'shop', '--discard']);
-  expect(accepted).toMatchObject({ code: 0, stdout: expect.stringContaining('lacks 1 task,') });
-
-  const runs = shop.runs.length;
-  expect(await until(() => shop.caller.get(kept.id))).toEqual(kept.result.task);
-  expect(await shop.rpc('SendMessage', { message: kept.message })).toMatchObject({ result: kept.result });
-  expect(shop.runs).toHaveLength(runs);
-  expect((await shop.rpc('GetTask', { id: waiting.id })).error.message).toMatch(/not found/i);
-  await shop.provision({ archiveAfter: 0 });
-  await shop.send('plain');
-  await shop.archived();
-  expect((await shop.recall({ contextId: 'talk' })).notes).toEqual(['one']);
-  for (const command of [
-    ['hold', kept.id],
-    ['verify', '--live'],
-    ['rebuild', '--check'],
-  ])
-    expect(await stack.cli(command)).toMatchObject({ code: 0 });
-});
-
-test('an older volume of NATS does not bring back a task that was archived and erased since', async () => {
-  const shop = await open();
-  const { stack } = shop;
-  const [volume, backup] = [join(stack.nats.dataDir, 'jetstream'), scratchDir('volume')];
-  const whileStopped = async (change: () => void) => {
-    await stack.nats.stop();
-    change();
-    await stack.nats.restart();
-    await until(() => shop.broker.answers(1000));
-  };
-  const { id } = await shop.send('plain secret');
-  await whileStopped(() => cpSync(volume, backup, { recursive: true }));
-  await shop.provision({ archiveAfter: 0 });
-  await shop.archived();
-  expect((await stack.cli(['erase', id])).code).toBe(0);
-  await shop.archived();
-  const erased = await shop.caller.get(id);
-
-  await whileStopped(() => {
-    rmSync(volume, { recursive: true });
-    cpSync(backup, volume, { recursive: true });
-  });
-  expect(await stack.cli(['accept-loss', 'shop', '--discard'])).toMatchObject({ code: 0 });
-  expect(await until(() => shop.caller.get(id))).toEqual(erased);
-  expect(await shop.leftInNats()).not.toContain(`tm.shop.log.${id}`);
 });

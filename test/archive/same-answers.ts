@@ -1,6 +1,6 @@
 import { afterAll, beforeAll, expect, test } from 'vitest';
 import { keyReused } from '#rules/task';
-import { collect, rpcStream, userMessage, type Wire } from '../support/index.js';
+import { userMessage, type Wire } from '../support/index.js';
 import { Shop } from './shop.js';
 
 /** What callers and agents see of tasks, before they are archived and after. */
@@ -13,7 +13,7 @@ export function testSameAnswers(storeUrl: () => string): void {
   const context = () => ({ contextId: 'talk', referenceTaskIds: [sent.large?.id] });
 
   async function answers() {
-    const { caller, stack } = shop;
+    const { caller } = shop;
     const { tasks } = await caller.call('ListTasks', { includeArtifacts: true });
     const each = tasks.map(async ({ id }: Wire) => {
       const history = (end: string) => caller.request(`/history/agents/shop/tasks/${id}${end}`);
@@ -28,28 +28,16 @@ export function testSameAnswers(storeUrl: () => string): void {
       ];
       return [await caller.get(id), ...(await Promise.all(ends.map(history)))];
     });
-    const headers = { 'Last-Event-ID': '5', 'A2A-Extensions': await resumeExtension() };
-    const resumed = rpcStream(
-      stack.agentUrl('shop'),
-      'SubscribeToTask',
-      { id: sent.stream?.id },
-      { headers },
-    );
     return {
       tasks,
       each: await Promise.all(each),
       search: await caller.request('/history/tasks'),
-      resumed: await collect(resumed),
+      resumed: await shop.resume(sent.stream?.id, 5),
       subscribed: await shop.rpc('SubscribeToTask', { id: sent.stream?.id }),
       canceled: await shop.rpc('CancelTask', { id: sent.stream?.id }),
       continued: await shop.rpc('SendMessage', { message: userMessage('more', { taskId: sent.stream?.id }) }),
       file: await (await fetch(sent.file?.result.task.artifacts[0].parts[0].url)).text(),
     };
-  }
-
-  async function resumeExtension(): Promise<string> {
-    const { capabilities } = await shop.caller.request('/agents/shop/.well-known/agent-card.json');
-    return capabilities.extensions.find(({ uri }: Wire) => uri.includes('resume')).uri;
   }
 
   beforeAll(async () => {

@@ -10,7 +10,9 @@ import { connect } from '../audit/scripted-log.js';
 import { callerOf, shop } from '../deploys/shop.js';
 import { keysIn } from '../files/contract.js';
 import {
+  collect,
   rpc,
+  rpcStream,
   scratchDir,
   startStack,
   until,
@@ -84,6 +86,14 @@ export class Shop {
   async recall(fields: object): Promise<Wire> {
     const { result } = await this.send('recall', fields);
     return JSON.parse(result.task.artifacts[0].parts[0].text);
+  }
+
+  /** The task's stream after that generation. */
+  async resume(id: string | undefined, after: number): Promise<Wire[]> {
+    const { capabilities } = await this.caller.request('/agents/shop/.well-known/agent-card.json');
+    const { uri } = capabilities.extensions.find((extension: Wire) => extension.uri.includes('resume'));
+    const headers = { 'Last-Event-ID': `${after}`, 'A2A-Extensions': uri };
+    return collect(rpcStream(this.stack.agentUrl('shop'), 'SubscribeToTask', { id }, { headers }));
   }
 
   provision(wanted: Parameters<typeof provision>[2]) {

@@ -52,7 +52,8 @@ async function differenceOf(log: TaskLog, snapshots: Snapshots, { taskId, entrie
   if (!stored.differenceFrom((await refold(upTo(stored.seq, entries))).task)) return undefined;
   // `entries` may end before the snapshot does. These are read after it.
   const difference = stored.differenceFrom((await refold(upTo(stored.seq, log.entries(taskId)))).task);
-  const agedSince = ((await firstEntry(log, taskId))?.seq ?? 0) > stored.seq;
+  const first = await firstEntry(log, taskId);
+  const agedSince = first && !first.archived && first.seq > stored.seq;
   return agedSince ? undefined : difference;
 }
 

@@ -93,12 +93,11 @@ export async function* withArchived(
   if (head.archived && head.n <= (after?.n ?? 0)) return;
   if (!head.archived) {
     try {
-      let whole = true;
       for await (const entry of inLog(after)) {
-        if (!(whole = comesAfter(entry, last?.n))) break;
+        if (!comesAfter(entry, last?.n)) break;
         yield (last = entry);
       }
-      if (whole) return;
+      if ((last?.n ?? 0) >= head.n) return;
     } catch (error) {
       // A task that leaves the log as it is read seems to end before its head.
       if (!(error instanceof BrokerUnavailableError) || !(await archive.find(head.taskId))) throw error;
@@ -110,6 +109,5 @@ export async function* withArchived(
   const reached = last?.n ?? 0;
   if (head.n <= reached) return;
   // The archive's sequences may be those of a log that has since been replaced.
-  for await (const entry of inLog(last && last.seq < head.seq ? last : undefined))
-    if (entry.n > reached) yield entry;
+  for await (const entry of inLog(undefined)) if (entry.n > reached) yield entry;
 }

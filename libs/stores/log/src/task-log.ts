@@ -163,6 +163,15 @@ export class TaskLog {
     return message && this.entryOf(message);
   }
 
+  /**
+   * The task's commit at that sequence of the stream. An archived task may have outlived its log, and then its sequences
+   * are other tasks' in this one.
+   */
+  async at(taskId: string, seq: number): Promise<Entry | undefined> {
+    const message = await getMessage(this.broker, this.names.logStream, { seq });
+    return message?.subject === `${this.names.log}.${taskId}` ? this.entryOf(message) : undefined;
+  }
+
   /** The task's first commit after the stream's message `afterSeq`. */
   async next(taskId: string, afterSeq: number): Promise<Entry | undefined> {
     const first = { seq: afterSeq + 1, next_by_subj: `${this.names.log}.${taskId}` };
@@ -216,9 +225,9 @@ export class TaskLog {
       bytes += entry.storedBytes;
       if (entry.afterSeq < afterSeq || bytes > SHORT_TAIL.bytes || tail.length > SHORT_TAIL.commits)
         return undefined;
-      const message = await getMessage(this.broker, this.names.logStream, { seq: entry.afterSeq });
-      if (!message) return undefined;
-      entry = this.entryOf(message);
+      const before = await this.at(head.taskId, entry.afterSeq);
+      if (!before) return undefined;
+      entry = before;
     }
     return afterSeq > 0 || tail[0]?.n === 1 ? tail : undefined;
   }
@@ -227,9 +236,8 @@ export class TaskLog {
   async seek(taskId: string, generation: number, lastSeq: number): Promise<Place | undefined> {
     // A client that reconnects is rarely far behind.
     for (let seq = lastSeq, gets = 0; gets < SHORT_TAIL.commits; gets += 1) {
-      const message = await getMessage(this.broker, this.names.logStream, { seq });
-      if (!message) break;
-      const entry = this.entryOf(message);
+      const entry = await this.at(taskId, seq);
+      if (!entry) break;
       if (entry.generation <= generation) return { n: entry.n, seq };
       if (entry.afterSeq === 0) return undefined;
       seq = entry.afterSeq;

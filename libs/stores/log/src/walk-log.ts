@@ -1,5 +1,5 @@
 import { isTaskId, type Commit } from '#rules/task';
-import { getMessage, UnreadableCommitError } from '#stores/jetstream';
+import { UnreadableCommitError } from '#stores/jetstream';
 import { agentLog, type TaskReader } from './agent-log.js';
 import { comesAfter } from './archive.js';
 import { entriesOf } from './archived-entries.js';
@@ -141,7 +141,7 @@ async function taskFrom(
   const { taskId, afterSeq } = first;
   if (!startsTask) {
     // A task whose first commits were deleted from the stream must not pass unnoticed.
-    const before = afterSeq > 0 && (await getMessage(log.broker, log.names.logStream, { seq: afterSeq }));
+    const before = afterSeq > 0 && afterSeq < first.seq && (await log.at(taskId, afterSeq));
     if (!before) doubtful.add(taskId);
     return undefined;
   }

@@ -89,7 +89,7 @@ async function unlessAged(
   { hidden }: TaskQuery,
 ): Promise<FoldedTask | undefined> {
   const { id, position } = task.head;
-  if (await getMessage(log.broker, log.names.logStream, { seq: position.seq })) return task;
+  if ((await log.at(id, position.seq))?.n === position.n) return task;
   const current = await readTask(log, id, log.archive && task);
   return current && (isVisible(current.head) || hidden?.includes('removed')) ? current : undefined;
 }
