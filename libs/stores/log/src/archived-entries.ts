@@ -93,11 +93,12 @@ export async function* withArchived(
   if (head.archived && head.n <= (after?.n ?? 0)) return;
   if (!head.archived) {
     try {
+      let whole = true;
       for await (const entry of inLog(after)) {
-        if (!comesAfter(entry, last?.n)) break;
+        if (!(whole = comesAfter(entry, last?.n))) break;
         yield (last = entry);
       }
-      if ((last?.n ?? 0) >= head.n) return;
+      if (whole && (last?.n ?? 0) >= head.n) return;
     } catch (error) {
       // A task that leaves the log as it is read seems to end before its head.
       if (!(error instanceof BrokerUnavailableError) || !(await archive.find(head.taskId))) throw error;
