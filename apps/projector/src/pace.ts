@@ -30,6 +30,8 @@ export class Pace {
     await new Promise((resolve) => setTimeout(resolve, LINGER_MS));
     if (!this.hurried && this.lingerMs > LINGER_MS)
       await within(this.lingerMs - LINGER_MS, this.hurrying.wait());
+    // A wait that timed out would otherwise be kept until the next reader, who may never come.
+    this.hurrying.notify();
     this.hurried = false;
   }
 }
