@@ -5,7 +5,7 @@ export const keyOf = (agent: string, partition: number): string =>
 export const agentIn = (key: string): string => key.split('~')[0] ?? '';
 
 /** Takes a key, or a stream's name. */
-export const partitionIn = (key: string): number => Number(key.slice(key.indexOf('~') + 1 || key.length));
+export const partitionIn = (key: string): number => Number(key.split('~')[1] ?? 0);
 
 /**
  * Every stream and subject of one partition, and the subjects that its agent's partitions share. Only agent ids, task
