@@ -1,34 +1,19 @@
-import { readFileSync, writeFileSync } from 'node:fs';
-import { join } from 'node:path';
 import { expect, onTestFinished, test } from 'vitest';
 import { openArchives } from '#features/archive';
 import { AgentFiles } from '#features/files';
-import { accountConfig, platformConfig } from '#features/teams';
+import { accountConfig } from '#features/teams';
 import { findStream } from '#stores/jetstream';
 import { agentLog, namesOf, raisePartitions } from '#stores/log';
 import { Snapshots } from '#stores/snapshots';
 import { silent } from '../audit/scripted-log.js';
 import { keysIn } from '../files/contract.js';
 import { startWebhooks } from '../protocol/support/webhook.js';
-import {
-  query,
-  REPOSITORY,
-  scratchDir,
-  startTestNats,
-  until,
-  userMessage,
-  type StackOptions,
-} from '../support/index.js';
-import { archiveText, folderUrl, Shop } from './shop.js';
-
-async function open(options?: StackOptions): Promise<Shop> {
-  const shop = await Shop.open(folderUrl(), options);
-  onTestFinished(() => shop.close());
-  return shop;
-}
+import { query, until, userMessage } from '../support/index.js';
+import { startAccounts } from '../teams/accounts.js';
+import { archiveText, shopForTest } from './shop.js';
 
 test('an agent that does not archive leaves no trace of it in any store', async () => {
-  const shop = await open();
+  const shop = await shopForTest();
   await shop.provision({ archiveAfter: null });
   await shop.send('note one', { contextId: 'talk' });
   expect((await shop.recall({ contextId: 'talk' })).notes).toEqual(['one']);
@@ -38,7 +23,7 @@ test('an agent that does not archive leaves no trace of it in any store', async 
 });
 
 test('a task is not archived before its time, and `never` keeps archived ones readable', async () => {
-  const shop = await open();
+  const shop = await shopForTest();
   const old = await shop.send('plain');
   await shop.provision({ archiveAfter: 8000 });
   await until(() => findStream(shop.broker, 'TM_ARCHIVE'));
@@ -52,7 +37,7 @@ test('a task is not archived before its time, and `never` keeps archived ones re
 });
 
 test('with Postgres down a late retry is refused retryably, and a run waits for its archived context', async () => {
-  const shop = await open({ privatePostgres: true });
+  const shop = await shopForTest({ privatePostgres: true });
   const old = await shop.send('note one', { contextId: 'talk' });
   await shop.provision({ archiveAfter: 0 });
   await shop.archived();
@@ -74,7 +59,7 @@ test('with Postgres down a late retry is refused retryably, and a run waits for 
 });
 
 test('tasks archived before partitions were raised, and after, are found and never run again', async () => {
-  const shop = await open({ projectors: 2 });
+  const shop = await shopForTest({ projectors: 2 });
   const send = async (from: number) => {
     const sent = [];
     for (let n = from; n < from + 8; n += 1) sent.push(await shop.send(`note ${n}`, { contextId: 'talk' }));
@@ -103,7 +88,7 @@ test('a task stays in the log until its webhook has had everything, and then its
   const webhooks = await startWebhooks();
   onTestFinished(webhooks.stop);
   const env = { TIDEMARK_SECRET: 'ab'.repeat(32), TIDEMARK_ALLOW_WEBHOOKS: '127.0.0.1' };
-  const shop = await open({ env });
+  const shop = await shopForTest({ env });
   const hook = webhooks.add();
   const request = {
     message: userMessage('plain'),
@@ -123,7 +108,7 @@ test('a task stays in the log until its webhook has had everything, and then its
 });
 
 test("a canceled task's queue entry leaves with it, and a sweep keeps an archived task's file", async () => {
-  const shop = await open();
+  const shop = await shopForTest();
   const { result } = await shop.send('file bytes');
   await shop.stack.worker().stop();
   await shop.caller.call('CancelTask', { id: await shop.caller.post('plain') });
@@ -139,7 +124,7 @@ test("a canceled task's queue entry leaves with it, and a sweep keeps an archive
 });
 
 test('a parent is told the outcome of a child that was archived first, and erasing it reaches the child', async () => {
-  const shop = await open({ workers: 0 });
+  const shop = await shopForTest({ workers: 0 });
   const slow = {
     ...shop.agent,
     run: (task) => (task.parent ? released.then(() => shop.agent.run(task)) : shop.agent.run(task)),
@@ -164,15 +149,9 @@ test('a parent is told the outcome of a child that was archived first, and erasi
 });
 
 test("a team's worker reads its archive with the team's permissions", async () => {
-  const dataDir = scratchDir('accounts');
-  writeFileSync(join(dataDir, 'tidemark.conf'), platformConfig());
-  writeFileSync(join(dataDir, 'search.conf'), accountConfig('search', ['shop'], 'TIDEMARK'));
-  writeFileSync(join(dataDir, 'billing.conf'), accountConfig('billing', [], 'TIDEMARK'));
-  const config = readFileSync(join(REPOSITORY, 'test/teams/accounts.conf'), 'utf8');
-  const nats = await startTestNats({ dataDir, config });
+  const { nats, urlAs } = await startAccounts(accountConfig('search', ['shop'], 'TIDEMARK'));
   onTestFinished(() => nats.kill());
-  const urlAs = (user: string) => nats.url.replace('//', `//${user}:${user}-password@`);
-  const shop = await open({ natsUrl: urlAs('platform'), workers: 0 });
+  const shop = await shopForTest({ natsUrl: urlAs('platform'), workers: 0 });
   await shop.provision({ archiveAfter: 0 });
   await shop.stack.add('worker', { env: { NATS_URL: urlAs('search') } });
   await shop.stack.serves('shop');

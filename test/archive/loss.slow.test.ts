@@ -7,13 +7,7 @@ import { agentLog } from '#stores/log';
 import { Snapshots } from '#stores/snapshots';
 import { silent } from '../audit/scripted-log.js';
 import { query, scratchDir, until, type Wire } from '../support/index.js';
-import { folderUrl, Shop } from './shop.js';
-
-async function open(): Promise<Shop> {
-  const shop = await Shop.open(folderUrl());
-  onTestFinished(() => shop.close());
-  return shop;
-}
+import { shopForTest, type Shop } from './shop.js';
 
 async function succeeds({ stack }: Shop, command: string[]): Promise<string> {
   const { code, stdout, stderr } = await stack.cli(command);
@@ -33,7 +27,7 @@ async function loseNats({ stack }: Shop) {
 
 /** A short task and a long one, archived from a log that has since been replaced with an empty one. */
 async function outlivingTheirLog() {
-  const shop = await open();
+  const shop = await shopForTest();
   await shop.provision({ archiveAfter: 0 });
   const [short, long] = [(await shop.send('plain secret')).id, (await shop.send('stream')).id];
   await shop.archived();
@@ -60,7 +54,7 @@ async function eventsInPages({ caller }: Shop, id: string): Promise<Wire[]> {
 }
 
 test('archived tasks outlive the loss of all that NATS held', async () => {
-  const shop = await open();
+  const shop = await shopForTest();
   const { stack } = shop;
   await shop.provision({ archiveAfter: 0 });
   const [kept, erased] = [
@@ -94,7 +88,7 @@ test('archived tasks outlive the loss of all that NATS held', async () => {
 });
 
 test('an older volume of NATS does not bring back a task that was archived and erased since', async () => {
-  const shop = await open();
+  const shop = await shopForTest();
   const { stack } = shop;
   const [volume, backup] = [join(stack.nats.dataDir, 'jetstream'), scratchDir('volume')];
   const whileStopped = async (change: () => void) => {

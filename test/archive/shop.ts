@@ -1,8 +1,10 @@
 import { buffer } from 'node:stream/consumers';
 import { pathToFileURL } from 'node:url';
 import { gunzipSync } from 'node:zlib';
+import { onTestFinished } from 'vitest';
 import { provision } from '#features/teams';
 import type { AgentTask } from '#public/agent';
+import { RESUME_EXTENSION } from '#rules/protocol';
 import { findStream, subjectsIn, type Broker } from '#stores/jetstream';
 import { agentLog } from '#stores/log';
 import { openObjectStore, type ObjectStore } from '#stores/objects';
@@ -90,9 +92,7 @@ export class Shop {
 
   /** The task's stream after that generation. */
   async resume(id: string | undefined, after: number): Promise<Wire[]> {
-    const { capabilities } = await this.caller.request('/agents/shop/.well-known/agent-card.json');
-    const { uri } = capabilities.extensions.find((extension: Wire) => extension.uri.includes('resume'));
-    const headers = { 'Last-Event-ID': `${after}`, 'A2A-Extensions': uri };
+    const headers = { 'Last-Event-ID': `${after}`, 'A2A-Extensions': RESUME_EXTENSION };
     return collect(rpcStream(this.stack.agentUrl('shop'), 'SubscribeToTask', { id }, { headers }));
   }
 
@@ -127,6 +127,13 @@ export class Shop {
     await this.broker.close();
     await this.stack.stop();
   }
+}
+
+/** One with a folder for its store, which closes when the test ends. */
+export async function shopForTest(options?: StackOptions): Promise<Shop> {
+  const opened = await Shop.open(folderUrl(), options);
+  onTestFinished(() => opened.close());
+  return opened;
 }
 
 /** Every segment, as `zcat` gives it. */

@@ -1,25 +1,23 @@
-import { readFileSync, writeFileSync } from 'node:fs';
+import { writeFileSync } from 'node:fs';
 import { join } from 'node:path';
 import { expect, onTestFinished, test } from 'vitest';
-import { accountConfig, platformConfig, provision, readAgentState } from '#features/teams';
+import { accountConfig, provision, readAgentState } from '#features/teams';
 import { streamInfo } from '#stores/jetstream';
 import { agentLog, homeOf, keyOf, streamConfigsOf, writeLayout } from '#stores/log';
 import { connect } from '../audit/scripted-log.js';
 import {
   ensureNewerNats,
   hasRelease,
-  REPOSITORY,
   rpc,
   rpcResult,
-  scratchDir,
   startNatsCluster,
   startStack,
-  startTestNats,
   until,
   userMessage,
   type Stack,
   type StackOptions,
 } from '../support/index.js';
+import { startAccounts } from '../teams/accounts.js';
 import { spreadOf } from './spread.js';
 
 const ECHO = 'test/partitions/echo-agent.js';
@@ -72,14 +70,11 @@ test.skipIf(!hasRelease())('a released deployment is raised once its processes a
 });
 
 test("a team's worker needs the new permissions first, and the quota is shared out", async () => {
-  const dataDir = scratchDir('accounts');
-  writeFileSync(join(dataDir, 'tidemark.conf'), platformConfig());
-  writeFileSync(join(dataDir, 'billing.conf'), accountConfig('billing', [], 'TIDEMARK'));
-  writeFileSync(join(dataDir, 'search.conf'), accountConfig('search', ['echo'], 'TIDEMARK'));
-  const config = readFileSync(join(REPOSITORY, 'test/teams/accounts.conf'), 'utf8');
-  const nats = await startTestNats({ dataDir, config, binary: ensureNewerNats() });
+  const { nats, dataDir, urlAs } = await startAccounts(
+    accountConfig('search', ['echo'], 'TIDEMARK'),
+    ensureNewerNats(),
+  );
   onTestFinished(() => nats.kill());
-  const urlAs = (user: string) => nats.url.replace('//', `//${user}:${user}-password@`);
   const { stack, broker } = await start({ natsUrl: urlAs('platform') });
   await stack.cli(['provision', 'echo', '--team', 'search', '--quota', '8MB']);
   await stack.add('worker', { agents: [ECHO], env: { NATS_URL: urlAs('search') } });

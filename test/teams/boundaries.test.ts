@@ -1,8 +1,8 @@
-import { readFileSync, writeFileSync } from 'node:fs';
+import { writeFileSync } from 'node:fs';
 import { join } from 'node:path';
 import { connect, headers, type JetStreamManager, type NatsConnection } from 'nats';
 import { afterAll, beforeAll, describe, expect, it, onTestFinished } from 'vitest';
-import { accountConfig, platformConfig, provision, teamAccount } from '#features/teams';
+import { accountConfig, provision, teamAccount } from '#features/teams';
 import type { RunAgent } from '#public/agent';
 import { AgentClient, textOf, type Task } from '#public/client';
 import { State } from '#rules/protocol';
@@ -12,16 +12,8 @@ import { Broker } from '#stores/jetstream';
 import { draftCommit, readHead, TaskLog } from '#stores/log';
 import type { Server } from '#support/local-stores';
 import { createLogger } from '#support/platform';
-import {
-  ensureNewerNats,
-  REPOSITORY,
-  scratchDir,
-  startStack,
-  startTestNats,
-  until,
-  userMessage,
-  type Stack,
-} from '../support/index.js';
+import { ensureNewerNats, startStack, until, userMessage, type Stack } from '../support/index.js';
+import { startAccounts } from './accounts.js';
 
 const card = { name: 'Agent', description: 'Of one team.', version: '1.0.0', skills: [] };
 const started = new Set<string>();
@@ -53,8 +45,8 @@ describe.each([
   let streams: JetStreamManager;
   let teamA: NatsConnection;
   let secret: Task;
-  const dataDir = scratchDir('accounts');
-  const urlAs = (user: string) => nats.url.replace('//', `//${user}:${user}-password@`);
+  let dataDir: string;
+  let urlAs: (user: string) => string;
   const startWorker = (id: string, user: string) =>
     stack.add('worker', {
       agents: [{ id, card, run }],
@@ -65,11 +57,7 @@ describe.each([
   const outputOf = ({ task }: { task?: Task }) => textOf(task?.artifacts?.[0]?.parts);
 
   beforeAll(async () => {
-    writeFileSync(join(dataDir, 'tidemark.conf'), platformConfig());
-    for (const team of ['search', 'billing'])
-      writeFileSync(join(dataDir, `${team}.conf`), accountConfig(team, [], 'TIDEMARK'));
-    const config = readFileSync(join(REPOSITORY, 'test/teams/accounts.conf'), 'utf8');
-    nats = await startTestNats({ dataDir, config, binary: binary() });
+    ({ nats, dataDir, urlAs } = await startAccounts(accountConfig('search', [], 'TIDEMARK'), binary()));
     stack = await startStack({ natsUrl: urlAs('platform'), inProcess: true, projectors: 0 });
     broker = await Broker.connect(
       { natsUrl: [urlAs('platform')], replicas: 1 },

@@ -1,10 +1,9 @@
-import { readFileSync, writeFileSync } from 'node:fs';
-import { join } from 'node:path';
 import { expect, it } from 'vitest';
-import { accountConfig, platformConfig } from '#features/teams';
+import { accountConfig } from '#features/teams';
 import { script, SCRIPTED, submit, taskWhen, textIn } from '../e2e/script.js';
 import { scriptedAgent } from '../e2e/scripted-agent.js';
-import { ensureNewerNats, REPOSITORY, scratchDir, startStack, startTestNats } from '../support/index.js';
+import { ensureNewerNats, startStack } from '../support/index.js';
+import { startAccounts } from './accounts.js';
 
 it.concurrent.for([
   ['the installed server', () => undefined],
@@ -12,13 +11,7 @@ it.concurrent.for([
 ])(
   "a team's task goes on long before the lease of its killed worker is over, on %s",
   async ([, binary], context) => {
-    const dataDir = scratchDir('accounts');
-    writeFileSync(join(dataDir, 'tidemark.conf'), platformConfig());
-    writeFileSync(join(dataDir, 'search.conf'), accountConfig('search', ['scripted'], 'TIDEMARK'));
-    writeFileSync(join(dataDir, 'billing.conf'), accountConfig('billing', [], 'TIDEMARK'));
-    const config = readFileSync(join(REPOSITORY, 'test/teams/accounts.conf'), 'utf8');
-    const nats = await startTestNats({ dataDir, config, binary: binary() });
-    const urlAs = (user) => nats.url.replace('//', `//${user}:${user}-password@`);
+    const { nats, urlAs } = await startAccounts(accountConfig('search', ['scripted'], 'TIDEMARK'), binary());
     const stack = await startStack({ natsUrl: urlAs('platform'), inProcess: ['edge', 'projector'] });
     context.onTestFinished(() => stack.stop().finally(() => nats.kill()));
     await stack.cli(['provision', 'scripted', '--team', 'search', '--lease', '10m']);

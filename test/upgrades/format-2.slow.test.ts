@@ -1,19 +1,17 @@
-import { readFileSync, writeFileSync } from 'node:fs';
+import { writeFileSync } from 'node:fs';
 import { join } from 'node:path';
 import { describe, expect, it, onTestFinished } from 'vitest';
-import { accountConfig, platformConfig } from '#features/teams';
+import { accountConfig } from '#features/teams';
 import {
   hasRelease,
-  REPOSITORY,
   rpcResult,
-  scratchDir,
   startStack,
-  startTestNats,
   until,
   userMessage,
   type Stack,
   type StackOptions,
 } from '../support/index.js';
+import { startAccounts } from '../teams/accounts.js';
 
 async function deployment(options: StackOptions) {
   const agents = ['test/upgrades/sleepy-agent.js'];
@@ -83,17 +81,11 @@ describe.skipIf(!hasRelease())('format 2', () => {
 });
 
 it("a team's permissions from the release do all that they did, and a sleep names the command for new ones", async () => {
-  const dataDir = scratchDir('accounts');
   const current = accountConfig('search', ['sleepy'], 'TIDEMARK');
-  writeFileSync(join(dataDir, 'tidemark.conf'), platformConfig());
-  writeFileSync(join(dataDir, 'search.conf'), current.replace(/^.*(TM_WAKE_|\.wake\.|\.roll").*\n/gm, ''));
-  writeFileSync(join(dataDir, 'billing.conf'), accountConfig('billing', [], 'TIDEMARK'));
-  const nats = await startTestNats({
-    dataDir,
-    config: readFileSync(join(REPOSITORY, 'test/teams/accounts.conf'), 'utf8'),
-  });
+  const { nats, dataDir, urlAs } = await startAccounts(
+    current.replace(/^.*(TM_WAKE_|\.wake\.|\.roll").*\n/gm, ''),
+  );
   onTestFinished(() => nats.kill());
-  const urlAs = (user: string) => nats.url.replace('//', `//${user}:${user}-password@`);
   const stack = await deployment({
     natsUrl: urlAs('platform'),
     workers: 0,
