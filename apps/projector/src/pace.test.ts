@@ -1,4 +1,5 @@
-import { afterEach, beforeEach, expect, it, vi } from 'vitest';
+import { afterEach, beforeEach, expect, it, onTestFinished, vi } from 'vitest';
+import { Wakeup } from '#support/platform';
 import { Pace } from './pace.js';
 
 beforeEach(() => void vi.useFakeTimers());
@@ -33,4 +34,12 @@ it('remembers a reader that came during the last batch, for one batch', async ()
   const pace = busy(4);
   pace.hurry();
   expect([await lingerMs(pace), await lingerMs(pace)]).toEqual([50, 600]);
+});
+
+it('leaves no wait open when no reader comes, since each would keep its memory', async () => {
+  const waits = vi.spyOn(Wakeup.prototype, 'wait');
+  onTestFinished(() => waits.mockRestore());
+  const pace = busy(1);
+  for (let batch = 0; batch < 3; batch += 1) await lingerMs(pace);
+  expect(waits.mock.settledResults.map(({ type }) => type)).toEqual(['fulfilled', 'fulfilled', 'fulfilled']);
 });
