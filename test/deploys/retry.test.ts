@@ -116,3 +116,27 @@ test('a filter retries each task that it finds, once', async () => {
   }
   await until(() => keysOf('night 2', 'ship').length === 2);
 });
+
+test('a full queue refuses a new retry and stores nothing of it, but answers one that was made before', async () => {
+  const [made, refused] = [await failedOrder('made'), await failedOrder('later')];
+  const { task } = await retry(ann, made);
+  await ann.ended(task.id);
+  await stack.worker().stop();
+  const edge = await stack.add('edge', { args: ['--max-waiting', '1'] });
+  await ann.post('fills the queue');
+  await until(
+    async () => JSON.parse((await stack.cli(['status', '--json'])).stdout).agents[0].backlog.waiting,
+  );
+  const retryThere = (id: string, ...args: string[]) =>
+    stack.cli(['retry', id, '--url', edge.url, '--token', 'ann', '--json', '--detach', ...args]);
+
+  const full = await retryThere(refused, '--retry-for', '0s');
+  expect([full.code, full.stdout, full.stderr]).toEqual([1, '', expect.stringContaining('queue is full')]);
+  expect(JSON.parse((await retryThere(made)).stdout)).toMatchObject({
+    task: { id: task.id },
+    created: false,
+  });
+
+  await stack.worker().restart();
+  expect(JSON.parse((await retryThere(refused, '--retry-for', '30s')).stdout).created).toBe(true);
+});

@@ -3,6 +3,7 @@ import type { Response } from 'express';
 import { z } from 'zod';
 import { parse } from '#rules/protocol';
 import { Files } from '../../use-cases/files/files.js';
+import { Messages } from '../../use-cases/tasks/messages.js';
 import { retryTask } from '../../use-cases/tasks/retry-task.js';
 import { AgentGuard, type AgentRequest } from '../http/guards.js';
 import { sendJson } from '../http/json-answer.js';
@@ -13,12 +14,16 @@ const retryBody = z.strictObject({ from: z.string().min(1).optional() });
 
 @Controller()
 export class RetryController {
-  constructor(@Inject(Files) private readonly files: Files) {}
+  constructor(
+    @Inject(Files) private readonly files: Files,
+    @Inject(Messages) private readonly messages: Messages,
+  ) {}
 
   @Post('agents/:agent/tasks/:id/retry')
   @UseGuards(AgentGuard)
   async retry(@Req() request: AgentRequest, @Res() response: Response): Promise<void> {
     const { from } = parse(retryBody, (await readJsonBody(request)) ?? {}, 'the body');
-    sendJson(response, 200, await retryTask(this.files, request.call, String(request.params.id), from));
+    const id = String(request.params.id);
+    sendJson(response, 200, await retryTask(this.files, this.messages, request.call, id, from));
   }
 }

@@ -12,6 +12,7 @@ import {
 import type { Files } from '../files/files.js';
 import { answerWith, authorize, type Call } from './call.js';
 import { currentHead, onHead } from './current-task.js';
+import type { Messages } from './messages.js';
 import { readableTask } from './readable-task.js';
 
 export interface Retry {
@@ -26,13 +27,20 @@ interface WholeLog {
 }
 
 /** The new task's id derives from the old one's and the step, so any number of requests make one task. */
-export async function retryTask(files: Files, call: Call, id: string, from?: string): Promise<Retry> {
+export async function retryTask(
+  files: Files,
+  messages: Messages,
+  call: Call,
+  id: string,
+  from?: string,
+): Promise<Retry> {
   const { agent, caller } = call;
   const head = await currentHead(agent, id);
   authorize(head, caller, 'retry');
   checkRetryable(head);
   await checkAgent(call);
   const { owner } = head;
+  const refusal = (await messages.waitingFor(agent)).admit(owner);
   const actor = { role: 'caller', id: caller.subject } as const;
   const identify = (path: string | undefined) => {
     const key = keyDigest(agent.id, owner, { retryOf: id, from: path });
@@ -51,10 +59,11 @@ export async function retryTask(files: Files, call: Call, id: string, from?: str
       }
       return whole;
     },
-    decide(whole) {
+    async decide(whole) {
       authorize(whole?.head, caller, 'retry');
       plan = planRetry(whole.commits, { from, identify, grants: call.grants });
       checkSize(plan.events);
+      if (refusal && !(await currentHead(agent, plan.taskId))) throw refusal;
       if (!whole.head.run?.held) return [];
       return decideCancel(whole.head, { [Mark.retriedAs]: plan.taskId });
     },
