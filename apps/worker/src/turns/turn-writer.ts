@@ -79,7 +79,7 @@ export class TurnWriter implements Journal {
     this.written += 1;
     this.company.note(events, this.queuedChars);
     if (this.opening) this.opening.wroteAt = performance.now();
-    void this.pump();
+    this.startPump();
     if (waiting <= OVERFLOW_CHARS && this.queuedChars > OVERFLOW_CHARS) this.listener.onOverflow();
   }
 
@@ -115,7 +115,7 @@ export class TurnWriter implements Journal {
   async standAside(): Promise<void> {
     this.yielding ??= new AbortController();
     this.company.hurry();
-    void this.pump();
+    this.startPump();
     await this.inFlight?.catch(() => undefined);
   }
 
@@ -124,11 +124,15 @@ export class TurnWriter implements Journal {
     this.suspect = true;
     this.yielding?.abort();
     this.company.hurry();
-    void this.pump();
+    this.startPump();
+  }
+
+  /** Not async: it is called for each chunk, and following async context makes every promise costly. */
+  private startPump(): void {
+    if (!this.pumping) void this.pump();
   }
 
   private async pump(): Promise<void> {
-    if (this.pumping) return;
     this.pumping = true;
     try {
       while (!this.closed && (this.yielding ?? (this.suspect || this.stored < this.written))) {
