@@ -2,7 +2,14 @@ import { randomUUID } from 'node:crypto';
 import { join } from 'node:path';
 import { connect } from 'nats';
 import { LOOPBACK, reservePort } from '#support/local-stores';
-import { CliProcess, REPOSITORY, run, startNatsCluster, startTestNats } from '../test/support/index.js';
+import {
+  CliProcess,
+  NODE_FLAGS,
+  REPOSITORY,
+  run,
+  startNatsCluster,
+  startTestNats,
+} from '../test/support/index.js';
 import { compiled } from '../test/chaos/compiled.js';
 import { LightClient } from './light-client.js';
 import type { Options } from './part.js';
@@ -41,7 +48,11 @@ export const CONTENDERS = {
 async function startSdk(DATABASE_URL?: string): Promise<Contender> {
   const port = await reservePort();
   const env = { PORT: String(port), DATABASE_URL, NODE_ENV: 'production' };
-  const server = await CliProcess.start([], { executable: compiled('bench/peer-server'), env });
+  const server = await CliProcess.start([], {
+    executable: compiled('bench/peer-server'),
+    nodeFlags: NODE_FLAGS,
+    env,
+  });
   await server.printed(/listening/);
   const client = new LightClient(`http://${LOOPBACK}:${port}`);
   return { client, stop: () => client.close().then(() => server.process.end('SIGKILL')) };

@@ -23,5 +23,6 @@ RUN mkdir /node_modules \
 # The base image's `node` user, by number, which Kubernetes needs for runAsNonRoot.
 USER 1000:1000
 WORKDIR /home/node
-ENTRYPOINT ["tidemark"]
+# The flags keep a role fast after a quiet spell: see "Node's flags" in docs/deployment.md.
+ENTRYPOINT ["node", "--min-semi-space-size=16", "--no-memory-reducer", "/usr/local/bin/tidemark"]
 CMD ["--help"]

@@ -5,6 +5,7 @@ import { Pool } from 'undici';
 import { LOOPBACK, RecordedProcess, reservePort } from '#support/local-stores';
 import {
   CliProcess,
+  NODE_FLAGS,
   plainEnvironment,
   REPOSITORY,
   run,
@@ -34,6 +35,7 @@ async function startProgram(file: string, env: Record<string, string>) {
   const port = await reservePort();
   const program = await CliProcess.start([], {
     executable: join(PEERS, file),
+    nodeFlags: NODE_FLAGS,
     cwd: PEERS,
     env: { PORT: String(port), NODE_ENV: 'production', ...env },
   });

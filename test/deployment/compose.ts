@@ -1,5 +1,5 @@
 import { readFileSync } from 'node:fs';
-import { run, type Wire } from '../support/index.js';
+import { ENTRY_POINT, run, type Wire } from '../support/index.js';
 import { checker } from './checkers.js';
 import type { Container } from './local-network.js';
 
@@ -22,7 +22,7 @@ export function composeContainers({ services, secrets }: Wire): Container[] {
       const [, minutes = 0, seconds] = /^(?:(\d+)m)?(\d+)s$/.exec(service.stop_grace_period ?? '10s') ?? [];
       return {
         host,
-        argv: service.image === 'tidemark' ? ['tidemark', ...service.command] : service.command,
+        argv: service.image === 'tidemark' ? [...ENTRY_POINT, ...service.command] : service.command,
         env: service.environment ?? {},
         files: Object.fromEntries(mounts.map(({ source, target }) => [target, readFileSync(source, 'utf8')])),
         stopSignal: service.stop_signal ?? 'SIGTERM',

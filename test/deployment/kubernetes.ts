@@ -1,5 +1,5 @@
 import { parseAllDocuments } from 'yaml';
-import { run, type Wire } from '../support/index.js';
+import { ENTRY_POINT, run, type Wire } from '../support/index.js';
 import { checker } from './checkers.js';
 import type { Container } from './local-network.js';
 
@@ -47,7 +47,7 @@ function containerOf(objects: Wire[], pod: Wire, podName: string, host: string):
       files[`${mountPath}/${file}`] = text;
   }
 
-  const argv = [...(container.command ?? ['tidemark']), ...(container.args ?? [])];
+  const argv = [...(container.command ?? ENTRY_POINT), ...(container.args ?? [])];
   return {
     host,
     argv,

@@ -73,7 +73,7 @@ export class LocalNetwork {
     let local = text
       .replaceAll(/\/(tmp|data)\b/g, `${dir}/$1`)
       .replaceAll(`${dir}/tmp`, dir)
-      .replaceAll('/opt/tidemark', `${this.imageRoot}/opt/tidemark`)
+      .replaceAll(/\/(opt|usr\/local\/bin)\/tidemark/g, `${this.imageRoot}$&`)
       .replaceAll('0.0.0.0', this.addressOf(host))
       .replaceAll('@postgres:5432', `@${this.postgresAddress}`);
     for (const path of Object.keys(this.container(host).files))
@@ -85,7 +85,7 @@ export class LocalNetwork {
 
   private pathOf(program: string): string {
     if (program === 'nats-server') return ensureNewerNats();
-    return program === 'nginx' ? ensureNginx() : join(this.imageRoot, 'usr/local/bin', program);
+    return program === 'nginx' ? ensureNginx() : program;
   }
 
   private folderOf(host: string): string {

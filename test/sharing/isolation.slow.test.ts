@@ -72,3 +72,9 @@ test('a true hang ends at its deadline, with its worker', async () => {
   expect(await outcomeOf(culprit)).toBe('turn-deadline');
   expect(logged(culprit, /still blocked/)).toBe(true);
 });
+
+test("under the image's flags for Node, an agent can hand `process.execArgv` to a thread", async () => {
+  stack = await startStack({ agents: ['test/sharing/thread-agent.js'], inProcess: ['edge', 'projector'] });
+  const { task } = await rpcResult(stack.agentUrl('threaded'), 'SendMessage', { message: userMessage('Go') });
+  expect(task.status.message.parts[0].text).toBe('from a thread');
+});

@@ -17,6 +17,7 @@ export interface CliOptions {
   input?: string;
   /** Another copy of the executable, such as an installed one. */
   executable?: string;
+  nodeFlags?: string[];
   /** Gives it a process group of its own, to signal as a terminal does. */
   detached?: boolean;
   /** Another account, which only root can choose. */
@@ -37,17 +38,22 @@ export class CliProcess {
   }
 
   static async start(args: string[], options: CliOptions = {}): Promise<CliProcess> {
-    const { executable = CLI, cwd = REPOSITORY, env, input, detached, user } = options;
+    const { executable = CLI, nodeFlags = [], cwd = REPOSITORY, env, input, detached, user } = options;
     if (!existsSync(executable)) throw new Error(`${executable} is missing: run "npm run build" first`);
     const pidFile = join(scratchDir('cli'), 'cli.pid');
-    const started = await RecordedProcess.spawn(process.execPath, [executable, ...args], pidFile, {
-      cwd,
-      detached,
-      ...user,
-      // Node 22 and later keep compiled code here between starts.
-      env: { ...plainEnvironment(), NODE_COMPILE_CACHE: join(CACHE, 'compiled'), ...env },
-      stdio: [input === undefined ? 'ignore' : 'pipe', 'pipe', 'pipe'],
-    });
+    const started = await RecordedProcess.spawn(
+      process.execPath,
+      [...nodeFlags, executable, ...args],
+      pidFile,
+      {
+        cwd,
+        detached,
+        ...user,
+        // Node 22 and later keep compiled code here between starts.
+        env: { ...plainEnvironment(), NODE_COMPILE_CACHE: join(CACHE, 'compiled'), ...env },
+        stdio: [input === undefined ? 'ignore' : 'pipe', 'pipe', 'pipe'],
+      },
+    );
     started.child.stdin?.end(input);
     return new CliProcess(started);
   }

@@ -3,6 +3,7 @@ export * from './a2a.js';
 export { CLI, CliProcess, runCli } from './cli.js';
 export { plainEnvironment, run } from './command.js';
 export * from './dev.js';
+export { ENTRY_POINT, NODE_FLAGS } from './entry-point.js';
 export { startNatsCluster, type NatsCluster } from './nats-cluster.js';
 export { ensureNewerNats, ensureNewestNats, isSoundAsCluster, natsVersion } from './newer-nats.js';
 export { ensureChromium, ensureNginx } from './programs.js';

@@ -1,4 +1,5 @@
 import { CliProcess } from './cli.js';
+import { NODE_FLAGS } from './entry-point.js';
 import type { LogLine, Role, RoleLaunch } from './role.js';
 
 const DRAIN_WAIT_MS = 60_000;
@@ -86,4 +87,4 @@ export class RoleProcess implements Role {
 }
 
 const spawnRole = ({ name, args, env, executable }: RoleLaunch) =>
-  CliProcess.start([name, ...args], { env, executable });
+  CliProcess.start([name, ...args], { env, executable, nodeFlags: NODE_FLAGS });

@@ -12,6 +12,11 @@ import { addUsageCommand } from './usage/index.js';
 
 const { version } = createRequire(import.meta.url)('tidemark/package.json') as { version: string };
 
+// The image starts Node with these. Libraries hand `execArgv` on to their threads, and a thread refuses V8's flags.
+process.execArgv = process.execArgv.filter(
+  (flag) => !/^--(min-semi-space-size=|no-memory-reducer$)/.test(flag),
+);
+
 const program = new Command('tidemark')
   .description(
     'Host A2A agents on an event log. Every flag is also a variable: --api-keys is TIDEMARK_API_KEYS.',
