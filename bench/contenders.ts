@@ -4,6 +4,7 @@ import { connect } from 'nats';
 import { LOOPBACK, reservePort } from '#support/local-stores';
 import {
   CliProcess,
+  ensureNewerNats,
   NODE_FLAGS,
   REPOSITORY,
   run,
@@ -67,7 +68,7 @@ async function startSdkOnPostgres(): Promise<Contender> {
 }
 
 async function startReplicated(options: Options): Promise<Contender> {
-  const cluster = await startNatsCluster();
+  const cluster = await startNatsCluster({ binary: ensureNewerNats() });
   const host = await Tidemark.start(options, { natsUrl: cluster.url, env: { TIDEMARK_REPLICAS: '3' } });
   return {
     client: host.client,

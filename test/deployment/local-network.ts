@@ -2,7 +2,7 @@ import { randomInt } from 'node:crypto';
 import { openSync, readFileSync, writeFileSync } from 'node:fs';
 import { basename, join } from 'node:path';
 import { RecordedProcess } from '#support/local-stores';
-import { ensureNewerNats, ensureNginx, plainEnvironment, scratchDir } from '../support/index.js';
+import { ensureNewestNats, ensureNginx, plainEnvironment, scratchDir } from '../support/index.js';
 
 /** What Compose or Kubernetes would hand to a container runtime. */
 export interface Container {
@@ -84,7 +84,7 @@ export class LocalNetwork {
   }
 
   private pathOf(program: string): string {
-    if (program === 'nats-server') return ensureNewerNats();
+    if (program === 'nats-server') return ensureNewestNats();
     return program === 'nginx' ? ensureNginx() : program;
   }
 

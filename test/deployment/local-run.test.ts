@@ -190,6 +190,15 @@ describe.runIf(canInstallCheckers)('docker/, run as local processes', () => {
       expect(new Set(streams.map(({ config }: Wire) => config.num_replicas))).toEqual(new Set([3]));
     });
 
+    test('the NATS nodes are no older than the image that they stand in for', async () => {
+      const { spec } = objects.find(
+        ({ kind, metadata }) => kind === 'StatefulSet' && metadata.name === 'nats',
+      );
+      const [named] = /[\d.]{5,}/.exec(spec.template.spec.containers[0].image) ?? [];
+      const { version } = await (await get('nats-0.nats', 8222, '/varz')).json();
+      expect(version.localeCompare(named, 'en', { numeric: true }), version).toBeGreaterThanOrEqual(0);
+    });
+
     test("the scaler's series count the tasks that wait for a worker, and none that wait for an answer", async () => {
       const scaler = objects.find(({ kind }) => kind === 'ScaledObject');
       const [waiting, running] = scaler.spec.triggers[0].metadata.query.match(/\w+\{.*?\}/g);

@@ -1,6 +1,6 @@
 import { connect } from 'nats';
 import { LOOPBACK, reservePort, type Server } from '#support/local-stores';
-import { ensureNewerNats } from './newer-nats.js';
+import { ensureNewestNats } from './newer-nats.js';
 import { startTestNats } from './stores.js';
 import { until } from './until.js';
 
@@ -15,6 +15,7 @@ export interface NatsCluster {
 }
 
 interface ClusterOptions {
+  /** The newest by default: on 2.10.27 a restarted node now and then fails to catch up. */
   binary?: string;
   config?: string;
 }
@@ -35,7 +36,7 @@ export async function startNatsCluster(options: ClusterOptions = {}): Promise<Na
 }
 
 async function formCluster(options: ClusterOptions, withinMs: number): Promise<NatsCluster> {
-  const binary = options.binary ?? ensureNewerNats();
+  const binary = options.binary ?? ensureNewestNats();
   const routePorts = await Promise.all([reservePort(), reservePort(), reservePort()]);
   const routes = routePorts.map((port) => `"nats://${LOOPBACK}:${port}"`).join(', ');
   const nodes = await Promise.all(
