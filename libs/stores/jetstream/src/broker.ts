@@ -1,5 +1,4 @@
 import {
-  connect,
   ErrorCode,
   Events,
   NatsError,
@@ -11,7 +10,7 @@ import {
 } from 'nats';
 import { pause, type Logger } from '#support/platform';
 import type { NatsSettings } from '#support/settings';
-import { connectOptions } from './connect-options.js';
+import { connectOptions, connectToAny } from './connection.js';
 import { BrokerUnavailableError, errorOf, type ApiError } from './errors.js';
 import { encodeHeaders, headersOf, type Headers, type ReceivedHeaders } from './headers.js';
 import { Requests } from './requests.js';
@@ -66,7 +65,7 @@ export class Broker {
     const options = connectOptions(settings, name);
     const where = `NATS at ${[options.servers].flat().join(', ')}`;
     for (let tries = 0; ; tries += 1) {
-      const nats = await connect(options).catch((error: unknown) => {
+      const nats = await connectToAny(options).catch((error: unknown) => {
         const reason = error instanceof Error ? error.message : String(error);
         if (!wait || !mayPass(error))
           throw new Error(`Cannot connect to ${where}: ${reason}`, { cause: error });

@@ -1,7 +1,6 @@
 // An entry that loads the NATS client and nothing else, for a thread that must answer within a second or two.
-import { connect } from 'nats';
 import type { NatsSettings } from '#support/settings';
-import { connectOptions } from '../connect-options.js';
+import { connectOptions, connectToAny } from '../connection.js';
 
 /** Answers JSON requests on each subject, except where its function gives undefined. The result disconnects. */
 export async function answerOn(
@@ -9,7 +8,7 @@ export async function answerOn(
   name: string,
   answers: Map<string, (request: never) => unknown>,
 ): Promise<() => Promise<void>> {
-  const nats = await connect(connectOptions(settings, name));
+  const nats = await connectToAny(connectOptions(settings, name));
   for (const [subject, answer] of answers) {
     nats.subscribe(subject, {
       callback(error, message) {

@@ -1,6 +1,20 @@
 import { readFileSync } from 'node:fs';
-import { credsAuthenticator, type ConnectionOptions } from 'nats';
+import { connect, credsAuthenticator, type ConnectionOptions, type NatsConnection } from 'nats';
+import type { NatsConnectionImpl } from 'nats/lib/nats-base-client/nats.js';
 import type { NatsSettings } from '#support/settings';
+
+/**
+ * Connects to one of the servers, and can later move to any of them. The client library forgets each server that fails
+ * before its first connection, and only a cluster that advertises its nodes would name it again. Its one public remedy,
+ * `waitOnFirstConnect`, would also wait for ever on bad credentials.
+ */
+export async function connectToAny(options: ConnectionOptions): Promise<NatsConnection> {
+  const nats = await connect(options);
+  const { servers } = (nats as NatsConnectionImpl).protocol;
+  const kept = new Set(servers.getServers().map(({ src }) => src));
+  for (const server of [options.servers ?? []].flat()) if (!kept.has(server)) servers.addServer(server);
+  return nats;
+}
 
 export function connectOptions(settings: NatsSettings, name: string): ConnectionOptions {
   const urls = settings.natsUrl.map(
