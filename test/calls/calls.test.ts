@@ -183,3 +183,22 @@ test('a parent that calls its own agent from inside a step lends the child its o
   const parent = script((task) => task.step('ask', async () => said(await task.call('planner', child))));
   expect(said(await send(parent))).toBe('from the child');
 });
+
+test('a parent that ends after its children leaves the outbox nothing to do for them, in a rebuild either', async () => {
+  const queued: string[] = [];
+  const stop = broker.subscribe('tm.planner.wake.calls.>', ({ subject }) => void queued.push(subject));
+  const leaf = script(() => 'done');
+  const parent = await send(script(async (task) => (await task.call('planner', leaf)).id));
+  const entries = async (concern: string, id: string) => {
+    // Its answer comes behind all that the server has already passed on.
+    await streamInfo(broker, 'TM_WAKE_planner');
+    return new Set(queued.filter((subject) => subject.includes(`.${concern}.${id}.`))).size;
+  };
+  await rpcResult(stack.agentUrl('planner'), 'ListTasks', {});
+  expect(await entries('children', parent.id)).toBe(1);
+
+  queued.length = 0;
+  expect((await stack.cli(['rebuild', '--agent', 'planner'])).code).toBe(0);
+  expect([await entries('parent', said(parent)), await entries('children', parent.id)]).toEqual([1, 0]);
+  stop();
+});

@@ -6,11 +6,13 @@ import {
   CallLedger,
   decideAnswers,
   nextCommit,
+  outboxConcerns,
   requestOfCall,
   taskIdOf,
   wakeOf,
   type TaskEvent,
 } from './index.js';
+import { metadataOf } from './metadata.js';
 
 const TASK = taskIdOf('0'.repeat(32));
 const submitted = (request: object = {}) => ({
@@ -95,4 +97,40 @@ test('a sleeping parent is woken once, and only by a call that it awaits', () =>
   expect([wakeAfter(), wakeAfter('one'), wakeAfter('one', 'two'), wakeAfter('two', 'three')]).toEqual([
     2, 2, 3, 3,
   ]);
+});
+
+const childAt = (step: string) => calling(step)[1]!.task;
+const outcome = (step: string, value: object) => ({
+  type: 'arrived',
+  channel: `call:${step}`,
+  bytes: 0,
+  value,
+});
+const reached = (state: string) => (step: string) =>
+  outcome(step, { task: { id: childAt(step), status: { state: `TASK_STATE_${state}` } } });
+const [completed, asked] = [reached('COMPLETED'), reached('INPUT_REQUIRED')];
+const unborn = (step: string) => outcome(step, { reason: 'forbidden', unborn: childAt(step) });
+const many = Array.from({ length: 101 }, (_, index) => `call#${index}`);
+
+test.each([
+  ['have all ended', ['one', 'two'], [completed('one'), completed('two')], []],
+  ['ended or were refused', ['one', 'two'], [completed('one'), unborn('two')], []],
+  ['include one at work', ['one', 'two'], [completed('one')], ['children']],
+  ['include one that asks', ['one', 'two'], [completed('one'), asked('two')], ['children']],
+  ['include one that ended twice', ['one', 'two'], [completed('one'), completed('one')], ['children']],
+  ['were not the task that ended', ['one'], [completed('other')], ['children']],
+  ['include one too large to bring back', ['one'], [outcome('one', { reason: 'too-large' })], ['children']],
+  ['are more than its head lists', many, many.slice(0, 100).map(completed), ['children']],
+])("the outbox's work at the end of a parent whose children %s", (_, steps, outcomes, concerns) => {
+  const before = [[submitted()], steps.flatMap(calling), outcomes];
+  const end = [{ type: 'status', state: 'TASK_STATE_COMPLETED' }] as TaskEvent[];
+  expect(outboxConcerns(given(...before).head, end, given(...before, end).head!)).toEqual(concerns);
+});
+
+test("a task's metadata lists its children alike, whether or not they have ended", () => {
+  const { head } = given([submitted()], calling('one'), [completed('one')]);
+  expect(metadataOf(head!)?.['tidemark/children']).toEqual({
+    count: 1,
+    tasks: [{ agent: 'b', taskId: childAt('one') }],
+  });
 });

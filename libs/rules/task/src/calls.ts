@@ -1,4 +1,4 @@
-import { isObject, type Task } from '#rules/protocol';
+import { isObject, isTerminal, type Task } from '#rules/protocol';
 import type { CalledEvent } from './events.js';
 import { digest } from './submission.js';
 
@@ -29,6 +29,8 @@ export interface ChildRef {
 export interface ChildSummary {
   count: number;
   tasks: ChildRef[];
+  /** The ids of those among `tasks` whose end it has been told of. */
+  ended?: string[];
 }
 
 const LISTED_CHILDREN = 100;
@@ -61,10 +63,16 @@ export function withChild(summary: ChildSummary | undefined, call: CalledEvent):
   const { count = 0, tasks = [] } = summary ?? {};
   const listed =
     tasks.length < LISTED_CHILDREN ? [...tasks, { agent: call.agent, taskId: call.task }] : tasks;
-  return { count: count + 1, tasks: listed };
+  return { ...summary, count: count + 1, tasks: listed };
 }
 
-export function withoutUnborn(summary: ChildSummary, outcome: unknown): ChildSummary {
-  if (!isObject(outcome) || outcome.unborn === undefined) return summary;
-  return { count: summary.count - 1, tasks: summary.tasks.filter(({ taskId }) => taskId !== outcome.unborn) };
+/** A refused call has started no child, and an answered one may have seen its child end. */
+export function withOutcome(summary: ChildSummary, outcome: unknown): ChildSummary {
+  if (!isObject(outcome)) return summary;
+  const { count, tasks, ended = [] } = summary;
+  if (outcome.unborn !== undefined)
+    return { ...summary, count: count - 1, tasks: tasks.filter(({ taskId }) => taskId !== outcome.unborn) };
+  const { id = '', status } = (outcome.task ?? {}) as Partial<Task>;
+  const ends = status && isTerminal(status.state) && tasks.some(({ taskId }) => taskId === id);
+  return ends && !ended.includes(id) ? { ...summary, ended: [...ended, id] } : summary;
 }

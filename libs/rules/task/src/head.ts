@@ -1,5 +1,5 @@
 import { isTerminal, State, type Message, type Metadata, type TaskStatus } from '#rules/protocol';
-import { withChild, withoutUnborn, type ChildSummary } from './calls.js';
+import { withChild, withOutcome, type ChildSummary } from './calls.js';
 import { isCallbackChannel } from './channels.js';
 import { follows, type Commit, type Logged, type Position } from './commit.js';
 import type { AgeStage, ParentLink, Submissions, TaskEvent, TurnRequest, UsageTotals } from './events.js';
@@ -161,7 +161,7 @@ function apply(head: Unplaced, event: TaskEvent, at: string): void {
       return;
     case 'arrived':
       if (head.children && !isCallbackChannel(event.channel))
-        head.children = withoutUnborn(head.children, event.value);
+        head.children = withOutcome(head.children, event.value);
       return applyRunEvent(head, event, at);
     case 'hold':
       head.onHold = event.on;

@@ -24,7 +24,8 @@ export function shownWaits({ waits }: TaskHead) {
 
 /** The marks that outlast the task's end. */
 export function totalsOf({ usage, children }: TaskHead): Metadata {
-  return { ...(usage && { [Mark.usage]: usage }), ...(children?.count ? { [Mark.children]: children } : {}) };
+  const { count, tasks } = children ?? {};
+  return { ...(usage && { [Mark.usage]: usage }), ...(count ? { [Mark.children]: { count, tasks } } : {}) };
 }
 
 export const parentMark = ({ agent, task }: ParentLink): Metadata => ({

@@ -19,7 +19,13 @@ export function outboxConcerns(
   return settles ? ['parent', ...down] : down;
 }
 
+/** Whether the task has ended after all of its children. None of its commits then leaves anything to do for them. */
+export function outlivedChildren({ status, children }: Unplaced): boolean {
+  return !!children && isTerminal(status.state) && children.count === (children.ended?.length ?? 0);
+}
+
 function concernsChildren(before: Unplaced | undefined, events: TaskEvent[], after: Unplaced): boolean {
+  if (outlivedChildren(after)) return false;
   const [first] = events;
   if (!after.children && !(first?.type === 'aged' && first.calls))
     return after.format === 2 && events.some(({ type }) => type === 'called');

@@ -5,6 +5,7 @@ import {
   isTaskId,
   nextWork,
   outboxConcerns,
+  outlivedChildren,
   TaskContent,
   type FoldedTask,
   type TaskHead,
@@ -175,6 +176,7 @@ export class Projection {
   private async addCommits(batch: Batch, stored: TaskHead | undefined, commits: Entry[]): Promise<void> {
     let task: FoldedTask | undefined = stored && { head: stored, content: new TaskContent() };
     let base = stored;
+    const dueBefore = this.due.length;
     for (const entry of commits) {
       const loading = entry.load();
       const logged = loading instanceof Promise ? await loading : loading;
@@ -185,7 +187,10 @@ export class Projection {
       for (const concern of outboxConcerns(before, logged.commit.events, task.head))
         this.due.push({ taskId: entry.taskId, n: logged.n, concern });
     }
-    if (task) this.addTask(batch, task, base);
+    if (!task) return;
+    if (outlivedChildren(task.head))
+      this.due.push(...this.due.splice(dueBefore).filter(({ concern }) => concern === 'parent'));
+    this.addTask(batch, task, base);
   }
 
   private async addRefolded(batch: Batch, taskId: string, lastSeq: number): Promise<void> {
