@@ -49,7 +49,7 @@ afterAll(async () => {
 });
 
 const inLines = (id: string) => new WorkQueue(new TaskLog(broker, id)).inLines();
-const wakeEntries = async (id: string) => (await streamInfo(broker, `TM_WAKE_${id}`)).state.messages;
+const wakeEntries = (id: string) => subjectsIn(broker, `TM_WAKE_${id}`, '>');
 
 const as = (owner: string) => ({ headers: { 'X-API-Key': owner } });
 const send = (id: string, text: string, fields = {}) =>
@@ -69,8 +69,10 @@ test("one owner's backlog neither holds up another's task nor uses up the queue 
   const answers = [];
   for (let number = 0; number < 24; number += 1) answers.push(await send('fair', `ann fair ${number}`));
   expect(answers.at(-1).error.message).toMatch(/queue is full/);
-  expect((await send('fair', 'bob fair')).result.task.status.state).toBe('TASK_STATE_SUBMITTED');
-  await until(async () => (await wakeEntries('fair')) > 0);
+  const { task } = (await send('fair', 'bob fair')).result;
+  expect(task.status.state).toBe('TASK_STATE_SUBMITTED');
+  await until(async () => (await wakeEntries('fair')).length > 0);
+  expect(await wakeEntries('fair')).toEqual([expect.stringContaining(`.ahead.${task.id}.`)]);
   for (let freed = 0; !started.includes('bob fair'); freed += 1) {
     const count = started.length;
     await finish(startedOf(/ann fair/)[freed]);

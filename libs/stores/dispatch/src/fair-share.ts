@@ -7,27 +7,25 @@ const BACKLOG_MS = 40;
 const LEAST_AHEAD = 2;
 
 interface Waiting {
+  taskId: string;
   owner: string;
   need: Need;
   since: number;
-}
-
-interface Line {
-  /** Oldest first. */
-  queued: Set<string>;
-  ahead: Set<string>;
+  /** Counts up in order of arrival. */
+  place: number;
+  ahead: boolean;
 }
 
 /**
  * Lets owners share an agent's workers. The queue stays first come, first served, which costs nothing while it is short
- * or one owner's. Behind a backlog, the next few tasks of every other owner are queued a second time, in a lane that
- * workers serve in turn with it. It only watches the log, so if it stops the queue still serves everyone.
+ * or one owner's. In a backlog, each owner's next few tasks are queued a second time if they wait behind another's, in a
+ * lane that workers serve in turn with it. It only watches the log, so if it stops the queue still serves everyone.
  */
 export class FairShare {
   private readonly waiting = new Map<string, Waiting>();
-  private readonly lines = new Map<string, Line>();
-  /** The owner that the queue itself is serving. */
-  private served: string | undefined;
+  /** By owner, oldest first. */
+  private readonly lines = new Map<string, Set<Waiting>>();
+  private arrived = 0;
 
   constructor(private readonly putAhead: (taskId: string, need: Need) => void) {}
 
@@ -37,34 +35,41 @@ export class FairShare {
     for (const { taskId, need, unclaimedOwner: owner } of entries) {
       if (this.forget(taskId)) started += 1;
       if (!owner || !need || !isTaskId(taskId)) continue;
-      this.waiting.set(taskId, { owner, need, since: now });
-      const line = this.lines.get(owner) ?? { queued: new Set<string>(), ahead: new Set<string>() };
-      this.lines.set(owner, line);
-      line.queued.add(taskId);
+      const task = { taskId, owner, need, since: now, place: (this.arrived += 1), ahead: false };
+      this.waiting.set(taskId, task);
+      this.lines.set(owner, (this.lines.get(owner) ?? new Set<Waiting>()).add(task));
     }
     const [oldest] = this.waiting.values();
     if (!current || !oldest || now - oldest.since < BACKLOG_MS) return;
     // Enough to last until the next look, if slots go on coming free as they just have.
     const share = Math.max(LEAST_AHEAD, Math.ceil(started / this.lines.size));
-    for (const [owner, { queued, ahead }] of this.lines) {
-      for (const taskId of owner === this.served ? [] : queued) {
-        if (ahead.size >= share) break;
-        queued.delete(taskId);
-        ahead.add(taskId);
-        this.putAhead(taskId, (this.waiting.get(taskId) as Waiting).need);
+    // Places alone say whom the queue serves. Starts cannot: the log does not tell which lane led to one.
+    const frontEnds = this.firstPlaceBesides(oldest.owner);
+    for (const line of this.lines.values()) {
+      let left = share;
+      for (const task of line) {
+        if (left-- === 0) break;
+        if (task.ahead || task.place < frontEnds) continue;
+        task.ahead = true;
+        this.putAhead(task.taskId, task.need);
       }
     }
   }
 
+  private firstPlaceBesides(owner: string): number {
+    let place = Infinity;
+    for (const [first] of this.lines.values())
+      if (first && first.owner !== owner) place = Math.min(place, first.place);
+    return place;
+  }
+
   private forget(taskId: string): boolean {
-    const { owner } = this.waiting.get(taskId) ?? {};
-    const line = owner === undefined ? undefined : this.lines.get(owner);
-    if (owner === undefined || !line) return false;
+    const task = this.waiting.get(taskId);
+    if (!task) return false;
     this.waiting.delete(taskId);
-    if (!line.ahead.delete(taskId) && line.queued.delete(taskId)) this.served = owner;
-    if (line.queued.size + line.ahead.size > 0) return true;
-    this.lines.delete(owner);
-    if (this.served === owner) this.served = undefined;
+    const line = this.lines.get(task.owner);
+    line?.delete(task);
+    if (line?.size === 0) this.lines.delete(task.owner);
     return true;
   }
 }
