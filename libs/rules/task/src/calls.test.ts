@@ -30,6 +30,12 @@ const calling = (step: string) => [
     parts: [{ text: 'go' }],
   },
 ];
+const outcome = (step: string, value: object) => ({
+  type: 'arrived',
+  channel: `call:${step}`,
+  bytes: 0,
+  value,
+});
 
 function given(...commits: object[][]): CallLedger {
   const ledger = new CallLedger();
@@ -88,24 +94,13 @@ test('a sleeping parent is woken once, and only by a call that it awaits', () =>
     [...['one', 'two', 'three'].flatMap(calling), { type: 'waiting', idle: ['one'] }, { type: 'released' }],
   ];
   const wakeAfter = (...steps: string[]) =>
-    wakeOf(
-      given(
-        ...asleep,
-        ...steps.map((step) => [{ type: 'arrived', channel: `call:${step}`, bytes: 0, value: {} }]),
-      ).head!,
-    );
+    wakeOf(given(...asleep, ...steps.map((step) => [outcome(step, {})])).head!);
   expect([wakeAfter(), wakeAfter('one'), wakeAfter('one', 'two'), wakeAfter('two', 'three')]).toEqual([
     2, 2, 3, 3,
   ]);
 });
 
 const childAt = (step: string) => calling(step)[1]!.task;
-const outcome = (step: string, value: object) => ({
-  type: 'arrived',
-  channel: `call:${step}`,
-  bytes: 0,
-  value,
-});
 const reached = (state: string) => (step: string) =>
   outcome(step, { task: { id: childAt(step), status: { state: `TASK_STATE_${state}` } } });
 const [completed, asked] = [reached('COMPLETED'), reached('INPUT_REQUIRED')];

@@ -188,6 +188,7 @@ export class Projection {
         this.due.push({ taskId: entry.taskId, n: logged.n, concern });
     }
     if (!task) return;
+    // Noted first and dropped after, so that what earlier commits left to do is kept if a later one cannot be folded.
     if (outlivedChildren(task.head))
       this.due.push(...this.due.splice(dueBefore).filter(({ concern }) => concern === 'parent'));
     this.addTask(batch, task, base);
