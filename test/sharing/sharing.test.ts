@@ -26,6 +26,7 @@ const agents = [
   agent('fair', { concurrency: 1 }),
   agent('owners', { limits: { perOwner: 2 } }),
   agent('chats', { limits: { perContext: 1 } }),
+  agent('crowded', { concurrency: 1, limits: { perContext: 1 } }),
 ];
 
 let stack: Stack;
@@ -52,9 +53,9 @@ const inLines = (id: string) => new WorkQueue(new TaskLog(broker, id)).inLines()
 const wakeEntries = (id: string) => subjectsIn(broker, `TM_WAKE_${id}`, '>');
 
 const as = (owner: string) => ({ headers: { 'X-API-Key': owner } });
-const send = (id: string, text: string, fields = {}) =>
+const send = (id: string, text: string, fields = {}, edge = 0) =>
   rpc(
-    stack.agentUrl(id),
+    stack.agentUrl(id, edge),
     'SendMessage',
     { message: userMessage(text, fields), configuration: { returnImmediately: true } },
     as(text.split(' ')[0]),
@@ -79,6 +80,26 @@ test("one owner's backlog neither holds up another's task nor uses up the queue 
     await until(() => started.length > count);
   }
   expect(startedOf(/ann fair/).length).toBeLessThanOrEqual(9);
+});
+
+test("tasks that a limit holds back do not keep their owner's next one behind a flood", async () => {
+  await stack.add('edge', { args: ['--max-waiting', '1000'] });
+  const post = (text: string, contextId?: string) => send('crowded', text, { contextId }, 1);
+  await post('bob busy sleeps', 'busy');
+  await finish('bob busy sleeps');
+  for (const text of ['bob held 1', 'bob held 2']) await post(text, 'busy');
+  await until(async () => (await subjectsIn(broker, 'TM_WORK_crowded', '>')).length === 0);
+  for (let number = 0; number < 80; number += 1) await post(`ann flood ${number}`);
+  await post('bob elsewhere');
+  for (let freed = 0; !started.includes('bob elsewhere'); freed += 1) {
+    const count = started.length;
+    await finish(startedOf(/ann flood/)[freed]);
+    await until(() => started.length > count);
+    // A list waits for the projector, so the count below does not depend on its speed.
+    await rpcResult(stack.agentUrl('crowded'), 'ListTasks', { pageSize: 1 }, as('ann'));
+  }
+  expect(startedOf(/ann flood/).length).toBeLessThanOrEqual(40);
+  expect(startedOf(/bob held/)).toEqual([]);
 });
 
 test("perOwner holds over both workers, and a task that waits frees its owner's slot", async () => {

@@ -4,8 +4,9 @@ import { digest, taskIdOf } from '#rules/task';
 import { FairShare } from './fair-share.js';
 
 /** A queue and its lane, served in turn. The projector looks after each change, so tasks are slow beside it. */
-function backlog() {
+function backlog(laneEvery = 2) {
   const owners = new Map<string, string>();
+  const held = new Set<string>();
   const queue: string[] = [];
   const lane: string[] = [];
   const putAhead: string[] = [];
@@ -22,11 +23,11 @@ function backlog() {
     look([{ taskId }]);
   };
   const take = (from: string[]) => {
-    while (from.length > 0 && !owners.has(from[0])) from.shift();
+    while (from.length > 0 && (!owners.has(from[0]) || held.has(from[0]))) from.shift();
     return from.shift();
   };
   const start = () => {
-    const taskId = ((turn += 1) % 2 === 0 && take(lane)) || take(queue);
+    const taskId = ((turn += 1) % laneEvery === 0 && take(lane)) || take(queue);
     const owner = owners.get(taskId);
     remove(taskId);
     return owner;
@@ -35,8 +36,8 @@ function backlog() {
     putAhead,
     look,
     cancel: remove,
-    /** Takes the front of the queue without starting it, as a limit does. */
-    hold: () => take(queue),
+    /** Workers take these tasks' entries without starting them, as under a limit. */
+    hold: (ids: string[]) => ids.forEach((taskId) => held.add(taskId)),
     send: (owner: string, count = 1) => {
       const ids = Array.from({ length: count }, () => taskIdOf(digest((sent += 1))));
       for (const taskId of ids) owners.set(taskId, owner);
@@ -84,11 +85,29 @@ test('an owner who cancels a task does not lose their turn by it', () => {
 
 test("a task that a limit holds back does not keep its owner's next one behind a flood", () => {
   const { send, starts, hold } = backlog();
-  send('bob');
-  hold();
+  hold(send('bob'));
   send('ann', 1000);
   send('bob');
   expect(starts(8)).toContain('bob');
+});
+
+test.each([2, 3, 20])('nor do %i of them, sent before the flood or after it', (count) => {
+  for (const before of [0, 1000]) {
+    const { send, starts, hold } = backlog();
+    send('ann', before);
+    hold(send('bob', count));
+    send('ann', 1000);
+    send('bob');
+    expect(starts(10 * count + 8)).toContain('bob');
+  }
+});
+
+test('a lane that gets only a third of the slots stays short for whoever comes next', () => {
+  const { send, starts } = backlog(3);
+  for (const owner of ['ann', 'bob', 'cy']) send(owner, 1000);
+  starts(900);
+  send('di');
+  expect(starts(18)).toContain('di');
 });
 
 test('in whatever order tasks arrive, no owner with a task waits for more than a few starts', () => {

@@ -5,6 +5,8 @@ import type { Entry, Need } from '#stores/log';
 const BACKLOG_MS = 40;
 /** The fewest of one owner's tasks that are kept ahead of the queue. */
 const LEAST_AHEAD = 2;
+/** Starts go to three lanes in turn, so workers have come to an entry within so many for each that is before it. */
+const STARTS_PER_ENTRY = 4;
 
 interface Waiting {
   taskId: string;
@@ -14,6 +16,8 @@ interface Waiting {
   /** Counts up in order of arrival. */
   place: number;
   ahead: boolean;
+  /** Set once it is among its owner's next few: the count of starts by which a worker has looked at it. */
+  seenBy?: number;
 }
 
 /**
@@ -26,6 +30,7 @@ export class FairShare {
   /** By owner, oldest first. */
   private readonly lines = new Map<string, Set<Waiting>>();
   private arrived = 0;
+  private started = 0;
 
   constructor(private readonly putAhead: (taskId: string, need: Need) => void) {}
 
@@ -39,16 +44,24 @@ export class FairShare {
       this.waiting.set(taskId, task);
       this.lines.set(owner, (this.lines.get(owner) ?? new Set<Waiting>()).add(task));
     }
+    this.started += started;
     const [oldest] = this.waiting.values();
     if (!current || !oldest || now - oldest.since < BACKLOG_MS) return;
     // Enough to last until the next look, if slots go on coming free as they just have.
     const share = Math.max(LEAST_AHEAD, Math.ceil(started / this.lines.size));
+    const seenBy = this.started + STARTS_PER_ENTRY * share * this.lines.size;
     // Places alone say whom the queue serves. Starts cannot: the log does not tell which lane led to one.
     const frontEnds = this.firstPlaceBesides(oldest.owner);
     for (const line of this.lines.values()) {
       let left = share;
       for (const task of line) {
-        if (left-- === 0) break;
+        if (left === 0) break;
+        // A limit holds it back, which the log does not show. Its line will call it, so it needs no place here.
+        if (this.started > (task.seenBy ??= seenBy)) {
+          this.forget(task.taskId);
+          continue;
+        }
+        left -= 1;
         if (task.ahead || task.place < frontEnds) continue;
         task.ahead = true;
         this.putAhead(task.taskId, task.need);
